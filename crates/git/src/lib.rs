@@ -1,0 +1,1 @@
+//! Diffs, snapshots and checkouts, through the git program.

@@ -1,0 +1,5 @@
+//! Ids, money, conversations and journal events.
+
+mod tool;
+
+pub use tool::*;

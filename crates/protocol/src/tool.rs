@@ -1,0 +1,83 @@
+//! What a tool is called, what it takes and what it gives back.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The tool that starts a subagent.
+pub const AGENT_TOOL: &str = "Agent";
+
+/// The name under which a tool is known here. `Task` is the older name of `Agent`.
+pub fn canonical_tool_name(name: &str) -> &str {
+    if name == "Task" { AGENT_TOOL } else { name }
+}
+
+/// A tool as the model sees it, and what it may do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    /// The name that the model calls.
+    pub name: String,
+    /// When and how to use it.
+    pub description: String,
+    /// A JSON Schema for its input.
+    pub input_schema: Value,
+    /// Whether it leaves the world unchanged, so that it may run beside others and again after a crash.
+    pub read_only: bool,
+}
+
+/// The model's request to run a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Pairs the call with its result.
+    pub id: String,
+    /// The tool's name as the model wrote it.
+    pub name: String,
+    /// The arguments.
+    pub input: Value,
+}
+
+/// How a tool call went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolStatus {
+    /// It did its job.
+    Ok,
+    /// It could not.
+    Failed,
+    /// A guard stopped it.
+    Denied,
+}
+
+/// A tool's answer. A failure is an answer too: the model reads it and carries on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolOutput {
+    /// What the model reads.
+    pub text: String,
+    /// How it went.
+    pub status: ToolStatus,
+    /// Facts for programs, which the model does not see.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub data: Value,
+}
+
+impl ToolOutput {
+    /// A successful answer.
+    pub fn ok(text: impl Into<String>) -> Self {
+        Self { text: text.into(), status: ToolStatus::Ok, data: Value::Null }
+    }
+
+    /// A failure, with its cause.
+    pub fn failed(text: impl Into<String>) -> Self {
+        Self { status: ToolStatus::Failed, ..Self::ok(text) }
+    }
+
+    /// A refusal by a guard, with its reason.
+    pub fn denied(text: impl Into<String>) -> Self {
+        Self { status: ToolStatus::Denied, ..Self::ok(text) }
+    }
+
+    /// Adds facts for programs.
+    #[must_use]
+    pub fn with_data(self, data: Value) -> Self {
+        Self { data, ..self }
+    }
+}

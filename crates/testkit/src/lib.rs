@@ -1,0 +1,1 @@
+//! A scripted model and other help for tests, benchmarks and the demo.
