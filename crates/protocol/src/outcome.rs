@@ -1,0 +1,85 @@
+//! How an agent ended.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{StopReason, Usage};
+
+/// Why a run was stopped from outside. It can be resumed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Halt {
+    /// A hold was refused, for the reason given.
+    Budget(String),
+    /// Someone asked it to stop.
+    Interrupted,
+}
+
+/// The kinds of failure that callers tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The API gave no usable reply.
+    ApiError,
+    /// The API does not accept the key. No other agent will fare better.
+    Unauthorized,
+    /// The history no longer fits the context window.
+    PromptTooLong,
+    /// The model declined.
+    Refusal,
+    /// The agent's actor failed more often than it may be restarted.
+    Crashed,
+}
+
+/// The way an agent ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The model gave its answer.
+    Completed,
+    /// It wanted more tool-using turns than this.
+    MaxTurns(u32),
+    /// It was stopped.
+    Halted(Halt),
+    /// It cannot go on.
+    Failed(FailureKind, String),
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Completed => out.write_str("Completed"),
+            Self::MaxTurns(limit) => write!(out, "Reached maximum number of turns ({limit})"),
+            Self::Halted(Halt::Budget(reason)) => write!(out, "Budget limit reached: {reason}"),
+            Self::Halted(Halt::Interrupted) => out.write_str("Interrupted"),
+            Self::Failed(_, message) => out.write_str(message),
+        }
+    }
+}
+
+/// What one agent did, its subagents not counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    /// Replies received.
+    pub replies: u32,
+    /// Tool calls answered.
+    pub tool_uses: u32,
+    /// Tokens billed.
+    pub usage: Usage,
+    /// Time spent in model calls.
+    pub api_ms: u64,
+}
+
+/// An agent's one result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// How it ended.
+    pub ending: Ending,
+    /// Its last words.
+    pub text: String,
+    /// Why its last reply stopped.
+    pub stop_reason: Option<StopReason>,
+    /// What it did.
+    pub tally: Tally,
+}
