@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 pub(crate) const OPUS: &str = "claude-opus-5-6";
 
 /// It keeps no idle connections, as they would belong to another test's runtime.
-#[expect(deprecated, reason = "ring is the provider that the workspace builds, and these tests use no TLS")]
+#[expect(
+    deprecated,
+    reason = "ring is the provider that the workspace builds, and these tests use no TLS"
+)]
 pub(crate) static HTTP: LazyLock<Client> = LazyLock::new(|| {
     rustls::crypto::ring::default_provider().install_default().unwrap();
     Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap()
