@@ -1,1 +1,36 @@
-//! Diffs, snapshots and checkouts, through the git program.
+//! Diffs, snapshots and checkouts, through the `git` program. Every call blocks.
+//!
+//! The user's repository is only asked where it is, what its refs mean and how its work tree is
+//! set up. All other work happens in a temporary repository that borrows its objects and reads no
+//! settings, so neither the user's configuration nor the change under review can alter a result
+//! or run a program.
+
+mod attributes;
+mod blobs;
+mod changes;
+mod checkout;
+mod command;
+mod comparison;
+mod content;
+mod error;
+mod hunks;
+mod partial_clone;
+mod patch;
+mod repository;
+mod revisions;
+mod scratch;
+mod snapshot;
+mod tree;
+
+pub use comparison::{Comparison, LeftOut};
+pub use error::GitError;
+pub use repository::Repository;
+
+/// The largest file that is diffed or checked out.
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
+
+/// The most diff text that one comparison reads.
+pub const MAX_DIFF_BYTES: u64 = 256 << 20;
+
+/// The most files that are reviewed in a folder which only the change's own ignore rules hide.
+pub const MAX_HIDDEN_FOLDER_FILES: usize = 200;

@@ -1,0 +1,118 @@
+//! What can go wrong, in words that say what to do.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::MAX_DIFF_BYTES;
+
+/// A failure of git or of the files round it. It displays as one line that says what to do.
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    /// There is no `git` on the `PATH`.
+    #[error("git was not found; install git 2.39 or later and put it on PATH")]
+    NotInstalled,
+    /// The folder is in no repository.
+    #[error("this folder is not in a git repository; change to one, or run `git init`")]
+    NotARepository,
+    /// Git distrusts a repository that another user owns.
+    #[error(
+        "the repository belongs to another user; if you trust it, run \
+         `git config --global --add safe.directory {path:?}`"
+    )]
+    DubiousOwnership {
+        /// The repository's folder.
+        path: PathBuf,
+    },
+    /// Uncommitted work was asked of a bare repository.
+    #[error(
+        "there is no work tree here, so nothing is uncommitted; name a base and a head to compare"
+    )]
+    NoWorkTree,
+    /// `HEAD` was needed before the first commit.
+    #[error(
+        "the current branch has no commits; make one, or compare uncommitted work without a base"
+    )]
+    NoCommits,
+    /// A ref names no commit.
+    #[error("no commit is named {name:?}; {}", match .suggestion {
+        Some(other) => format!("try {other:?}"),
+        None => "check the spelling, or fetch it with `git fetch`".to_owned(),
+    })]
+    UnknownRef {
+        /// The ref as given.
+        name: String,
+        /// A remote branch of the same name, if there is one.
+        suggestion: Option<String>,
+    },
+    /// A shallow clone stops short of the merge base.
+    #[error(
+        "this shallow clone does not reach the merge base of {base:?} and {head:?}; \
+         run `git fetch --unshallow`, or `git fetch --deepen=200` until it does"
+    )]
+    ShallowClone {
+        /// The base as given.
+        base: String,
+        /// The head as given.
+        head: String,
+    },
+    /// Two commits have no ancestor in common.
+    #[error(
+        "{base:?} and {head:?} have unrelated histories; choose the branch that the change started from"
+    )]
+    UnrelatedHistories {
+        /// The base as given.
+        base: String,
+        /// The head as given.
+        head: String,
+    },
+    /// The diff is over [`MAX_DIFF_BYTES`].
+    #[error("the diff is over {} MiB; choose a nearer base, or split the change", MAX_DIFF_BYTES >> 20)]
+    DiffTooLarge,
+    /// A tree names an object that the repository lacks.
+    #[error("the repository lacks object {id}; run `git fsck`, then fetch or clone again")]
+    MissingObject {
+        /// The object's id.
+        id: String,
+    },
+    /// Git failed for another reason.
+    #[error("`git {command}` failed: {message}; put that right and try again")]
+    Failed {
+        /// The subcommand.
+        command: &'static str,
+        /// The line of git's output that gives the cause.
+        message: String,
+    },
+    /// Git wrote something that this crate cannot read.
+    #[error("git's {0} could not be read; check that `git --version` is 2.39 or later")]
+    Unreadable(&'static str),
+    /// A file, folder or pipe failed.
+    #[error("could not {action}: {cause}; check the path, its permissions and the free space")]
+    Io {
+        /// What was being done.
+        action: String,
+        /// The system's error.
+        cause: io::Error,
+    },
+}
+
+/// Turns an I/O error into one that says what was being done.
+pub(crate) fn could_not(action: &str) -> impl Fn(io::Error) -> GitError {
+    move |cause| GitError::Io { action: action.to_owned(), cause }
+}
+
+/// Reads the cause of a failure from git's standard error.
+pub(crate) fn from_stderr(command: &'static str, stderr: &str) -> GitError {
+    let lines = || stderr.lines().map(str::trim).filter(|line| !line.is_empty());
+    let message = lines()
+        .find_map(|line| line.strip_prefix("fatal: "))
+        .or_else(|| lines().next_back())
+        .unwrap_or("it gave no reason");
+    if message.starts_with("not a git repository") {
+        GitError::NotARepository
+    } else if let Some(path) = message.strip_prefix("detected dubious ownership in repository at ")
+    {
+        GitError::DubiousOwnership { path: path.trim_matches('\'').into() }
+    } else {
+        GitError::Failed { command, message: message.replace(char::is_control, " ") }
+    }
+}
