@@ -12,6 +12,8 @@ use crate::{StopReason, Usage};
 pub enum Halt {
     /// A hold was refused, for the reason given.
     Budget(String),
+    /// Its parent ended, so nobody is left to read its report.
+    Orphaned,
     /// Someone asked it to stop.
     Interrupted,
 }
@@ -52,6 +54,7 @@ impl fmt::Display for Ending {
             Self::Completed => out.write_str("Completed"),
             Self::MaxTurns(limit) => write!(out, "Reached maximum number of turns ({limit})"),
             Self::Halted(Halt::Budget(reason)) => write!(out, "Budget limit reached: {reason}"),
+            Self::Halted(Halt::Orphaned) => out.write_str("Stopped because its parent ended"),
             Self::Halted(Halt::Interrupted) => out.write_str("Interrupted"),
             Self::Failed(_, message) => out.write_str(message),
         }
@@ -82,4 +85,11 @@ pub struct Outcome {
     pub stop_reason: Option<StopReason>,
     /// What it did.
     pub tally: Tally,
+}
+
+impl Outcome {
+    /// The outcome of an agent that could not give its own.
+    pub fn bare(ending: Ending) -> Self {
+        Self { ending, text: String::new(), stop_reason: None, tally: Tally::default() }
+    }
 }

@@ -1,0 +1,84 @@
+//! Sorts the client's errors by what the loop needs to know: can a retry help, and may it have been billed?
+
+use std::{sync::Arc, time::Duration};
+
+use anthropic::error::{ApiError, StreamError};
+use fleet_protocol::{CallError, FailureKind};
+use secrecy::{ExposeSecret, SecretString};
+
+const MAX_MESSAGE_CHARS: usize = 500;
+
+/// A shorter key is a placeholder for a local server, and hiding it would garble ordinary words.
+const SHORTEST_REAL_KEY: usize = 12;
+
+#[derive(Clone)]
+pub(crate) struct Failures {
+    api_key: Arc<SecretString>,
+}
+
+impl Failures {
+    pub(crate) fn hiding(api_key: SecretString) -> Self {
+        Self { api_key: api_key.into() }
+    }
+
+    pub(crate) fn of_call(&self, error: &anthropic::CallError) -> CallError {
+        let unreached = || {
+            let message = self.clean(&format!("Cannot reach the API ({error}); check the network and ANTHROPIC_BASE_URL"));
+            CallError { retryable: true, ..CallError::unsent(message) }
+        };
+        match error {
+            anthropic::CallError::Api(error) => self.of_status(error),
+            anthropic::CallError::Connection(cause) if cause.is_connect() => unreached(),
+            anthropic::CallError::Timeout(cause) if cause.is_connect() => unreached(),
+            anthropic::CallError::Request(_) => CallError::unsent(self.clean(&format!("Cannot send the request: {error}"))),
+            _ => CallError::lost(self.clean(&format!("The API call was lost: {error}"))),
+        }
+    }
+
+    fn of_status(&self, error: &ApiError) -> CallError {
+        let status = error.status().as_u16();
+        let said = self.clean(error.message().unwrap_or(error.raw_body()));
+        let (kind, advice) = match status {
+            401 => (FailureKind::Unauthorized, "; check ANTHROPIC_API_KEY"),
+            404 => (FailureKind::ApiError, "; check the model's name and ANTHROPIC_BASE_URL"),
+            413 => (FailureKind::PromptTooLong, ""),
+            // The API has no error code for this one.
+            400 if said.contains("prompt is too long") => (FailureKind::PromptTooLong, ""),
+            _ => (FailureKind::ApiError, ""),
+        };
+        let request = error.request_id().map(|id| format!(" (request {})", self.clean(id))).unwrap_or_default();
+        let out_of_credit = error.error_code().is_some_and(|code| code.as_str().ends_with("spend_limit_reached"));
+        CallError {
+            kind,
+            message: format!("The API answered {status}: {said}{request}{advice}"),
+            status: Some(status),
+            retryable: error.is_retryable() && !out_of_credit && status != 401,
+            retry_after_ms: error.retry_after().map(millis),
+            maybe_billed: false,
+        }
+    }
+
+    pub(crate) fn of_stream(&self, error: &StreamError, has_begun: bool) -> CallError {
+        let lost = CallError::lost(self.clean(&format!("The reply broke off: {error}")));
+        match error {
+            StreamError::Event(event) => CallError {
+                retryable: event.is_retryable(),
+                retry_after_ms: event.retry_after().map(millis),
+                maybe_billed: has_begun,
+                ..lost
+            },
+            _ => lost,
+        }
+    }
+
+    /// A gateway may answer with a whole page, and may quote the key in it.
+    fn clean(&self, text: &str) -> String {
+        let key = self.api_key.expose_secret();
+        let text = if key.len() < SHORTEST_REAL_KEY { text.to_owned() } else { text.replace(key, "[key]") };
+        text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_MESSAGE_CHARS).collect()
+    }
+}
+
+fn millis(wait: Duration) -> u64 {
+    u64::try_from(wait.as_millis()).unwrap_or(u64::MAX)
+}
