@@ -24,14 +24,24 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn new(spec: &AgentSpec, prompt: &Prompt) -> Self {
-        let tools = spec.tools.iter().map(|tool| tool.name.len() + tool.description.len() + tool.input_schema.to_string().len());
+        let tools = spec.tools.iter().map(|tool| {
+            tool.name.len() + tool.description.len() + tool.input_schema.to_string().len()
+        });
         let mut history = Self {
             messages: Vec::new(),
             shared_opening: prompt.shared.is_some(),
             measured_tokens: FRAMING_TOKENS,
             unmeasured_bytes: (spec.system.len() + tools.sum::<usize>()) as u64,
         };
-        history.add_user(prompt.shared.as_deref().into_iter().chain([prompt.text.as_str()]).map(Block::text).collect());
+        history.add_user(
+            prompt
+                .shared
+                .as_deref()
+                .into_iter()
+                .chain([prompt.text.as_str()])
+                .map(Block::text)
+                .collect(),
+        );
         history
     }
 
@@ -51,9 +61,12 @@ impl History {
         }
         if kept && !reply.content.is_empty() {
             // Hidden thinking comes back as input, so a reply's bytes say nothing about its tokens.
-            self.measured_tokens = self.measured_tokens.saturating_add(reply.usage.map_or(max_tokens, |usage| usage.output));
+            self.measured_tokens = self
+                .measured_tokens
+                .saturating_add(reply.usage.map_or(max_tokens, |usage| usage.output));
             self.measured_tokens = self.measured_tokens.saturating_add(framing_of(&reply.content));
-            self.messages.push(Arc::new(Message { role: Role::Assistant, content: reply.content.clone() }));
+            self.messages
+                .push(Arc::new(Message { role: Role::Assistant, content: reply.content.clone() }));
         }
     }
 
@@ -66,7 +79,11 @@ impl History {
     }
 
     pub(crate) fn request(&self, spec: &Arc<AgentSpec>) -> Request {
-        Request { spec: spec.clone(), messages: self.messages.clone(), shared_opening: self.shared_opening }
+        Request {
+            spec: spec.clone(),
+            messages: self.messages.clone(),
+            shared_opening: self.shared_opening,
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use fleet_budget::{Catalog, Closing, HoldRequest};
 use fleet_protocol::{
-    AgentId, CallError, Ending, Event, Halt, HoldId, Mail, Moment, Money, Outcome, Record, Recourse, Run, Ticket,
+    AgentId, CallError, Ending, Event, Halt, HoldId, Mail, Moment, Money, Outcome, Record,
+    Recourse, Run, Ticket,
 };
 
 use crate::{
@@ -30,17 +31,36 @@ pub struct Agent {
 
 impl Agent {
     /// Folds an agent's journal. An empty one is begun from the ticket.
-    pub fn recover(ticket: &Ticket, journal: &[Record], catalog: Arc<Catalog>, now: Moment) -> Result<Self, OutOfOrder> {
+    pub fn recover(
+        ticket: &Ticket,
+        journal: &[Record],
+        catalog: Arc<Catalog>,
+        now: Moment,
+    ) -> Result<Self, OutOfOrder> {
         let mut step = Step::default();
         if journal.is_empty() {
-            let event = Event::Started { spec: ticket.spec.clone(), run: ticket.run.clone(), prompt: ticket.prompt.clone() };
+            let event = Event::Started {
+                spec: ticket.spec.clone(),
+                run: ticket.run.clone(),
+                prompt: ticket.prompt.clone(),
+            };
             step.records.push(Record { at: now, event });
         }
         let mut events = journal.iter().chain(&step.records).map(|record| &record.event);
-        let Some(Event::Started { spec, run, prompt }) = events.next() else { return Err(OutOfOrder(0)) };
+        let Some(Event::Started { spec, run, prompt }) = events.next() else {
+            return Err(OutOfOrder(0));
+        };
         let mut state = State::new(spec.clone(), run.clone(), prompt);
         events.try_for_each(|event| state.apply(event))?;
-        Ok(Self { id: ticket.agent.clone(), background: ticket.background, run: ticket.run.clone(), catalog, state, step, now })
+        Ok(Self {
+            id: ticket.agent.clone(),
+            background: ticket.background,
+            run: ticket.run.clone(),
+            catalog,
+            state,
+            step,
+            now,
+        })
     }
 
     /// The end of the last recorded call. It must reach the ledger before [`Input::Woken`], which may record another.
@@ -62,7 +82,9 @@ impl Agent {
             Input::CallEnded(end) => self.end_call(end)?,
             Input::ToolEnded(slot, output) => self.end_tool(slot, output)?,
             Input::Mail(Mail::Halt(halt)) => self.halt(halt)?,
-            Input::Mail(Mail::SubagentEnded(agent, outcome)) => self.end_subagent(agent, outcome)?,
+            Input::Mail(Mail::SubagentEnded(agent, outcome)) => {
+                self.end_subagent(agent, outcome)?
+            }
         }
         self.advance()?;
         Ok(std::mem::take(&mut self.step))
@@ -83,7 +105,11 @@ impl Agent {
     }
 
     fn wake(&mut self) -> Result<(), OutOfOrder> {
-        let resumable = self.state.outcome.as_ref().is_none_or(|outcome| matches!(outcome.ending, Ending::Halted(_)));
+        let resumable = self
+            .state
+            .outcome
+            .as_ref()
+            .is_none_or(|outcome| matches!(outcome.ending, Ending::Halted(_)));
         if resumable && self.state.run.id != self.run.id {
             self.record(Event::Resumed(self.run.clone()))?;
         }
@@ -106,7 +132,9 @@ impl Agent {
         match end {
             CallEnd::Replied { reply, max_tokens, duration_ms } => {
                 let price = self.catalog.price(&self.state.spec.model.id).ok();
-                let cost = reply.usage.map(|usage| price.map_or(Money::ZERO, |price| price.cost(&usage, reply.us_only)));
+                let cost = reply.usage.map(|usage| {
+                    price.map_or(Money::ZERO, |price| price.cost(&usage, reply.us_only))
+                });
                 let sequel = sequel::decide(&self.state, &reply, max_tokens);
                 self.record(Event::Replied { reply, cost, duration_ms, sequel })?;
             }
@@ -117,7 +145,9 @@ impl Agent {
                 };
                 // The pause comes first: closing the hold lets the next in the queue through.
                 if let (Recourse::Retry { delay_ms, .. }, Some(429)) = (&recourse, error.status) {
-                    self.step.effects.push(Effect::Pause(self.state.spec.model.id.clone(), *delay_ms));
+                    self.step
+                        .effects
+                        .push(Effect::Pause(self.state.spec.model.id.clone(), *delay_ms));
                 }
                 self.record(Event::CallFailed { error, recourse })?;
             }
@@ -125,7 +155,9 @@ impl Agent {
                 let (error, halt) = (CallError::unsent(reason.clone()), Halt::Budget(reason));
                 self.record(Event::CallFailed { error, recourse: Recourse::Replan })?;
                 if self.id != self.run.root {
-                    self.step.effects.push(Effect::Tell(self.run.root.clone(), Mail::Halt(halt.clone())));
+                    self.step
+                        .effects
+                        .push(Effect::Tell(self.run.root.clone(), Mail::Halt(halt.clone())));
                 }
                 self.halt(halt)?;
             }
@@ -147,7 +179,9 @@ impl Agent {
 
     /// A granted stream may finish, as it is paid for either way. Only an interrupt does not wait.
     fn halt(&mut self, halt: Halt) -> Result<(), OutOfOrder> {
-        if let (Some(Halt::Interrupted), _) | (Some(_), Halt::Budget(_) | Halt::Orphaned) = (&self.state.halt, &halt) {
+        if let (Some(Halt::Interrupted), _) | (Some(_), Halt::Budget(_) | Halt::Orphaned) =
+            (&self.state.halt, &halt)
+        {
             return Ok(());
         }
         self.step.effects.push(Effect::StopWork { cut_stream: halt == Halt::Interrupted });
@@ -193,7 +227,11 @@ impl Agent {
             at_least: streaks.at_least,
             background: self.background,
         };
-        self.step.effects.push(Effect::Call(Call { delay_ms: streaks.delay_ms, hold, request: history.request(spec) }));
+        self.step.effects.push(Effect::Call(Call {
+            delay_ms: streaks.delay_ms,
+            hold,
+            request: history.request(spec),
+        }));
         Ok(())
     }
 }

@@ -19,13 +19,18 @@ pub(crate) fn decide(state: &State, agent: &AgentId, error: &CallError) -> Recou
     let too_costly = error.maybe_billed && state.streaks.billed_failures >= MAX_BILLED_RETRIES;
     match error.retry_after_ms {
         _ if !error.retryable => give_up(String::new()),
-        _ if attempt > state.spec.max_retries || too_costly => give_up(format!(" (attempts: {attempt})")),
-        Some(wait) if wait > LONGEST_RETRY_AFTER_MS => give_up(format!(" (the API asks to wait {} s)", wait / 1_000)),
+        _ if attempt > state.spec.max_retries || too_costly => {
+            give_up(format!(" (attempts: {attempt})"))
+        }
+        Some(wait) if wait > LONGEST_RETRY_AFTER_MS => {
+            give_up(format!(" (the API asks to wait {} s)", wait / 1_000))
+        }
         Some(delay_ms) => Recourse::Retry { attempt, delay_ms },
         None => {
             let delay = (FIRST_DELAY_MS << (attempt - 1).min(16)).min(LONGEST_DELAY_MS);
             // Agents that failed together should not all come back together.
-            let spread = BuildHasherDefault::<DefaultHasher>::default().hash_one((agent, state.position));
+            let spread =
+                BuildHasherDefault::<DefaultHasher>::default().hash_one((agent, state.position));
             Recourse::Retry { attempt, delay_ms: delay - spread % (delay / 4) }
         }
     }

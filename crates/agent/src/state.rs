@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use fleet_budget::Closing;
 use fleet_protocol::{
-    AgentId, AgentSpec, Block, BlockView, Ending, Event, Halt, Money, Outcome, Prompt, Recourse, Reply, Run, Sequel,
-    StopReason, Subagent, Tally, ToolOutput,
+    AgentId, AgentSpec, Block, BlockView, Ending, Event, Halt, Money, Outcome, Prompt, Recourse,
+    Reply, Run, Sequel, StopReason, Subagent, Tally, ToolOutput,
 };
 
 use crate::{
@@ -25,7 +25,10 @@ pub(crate) enum Phase {
     /// The model carries on from its own paused reply, so nothing may be added.
     Paused,
     /// A call was planned at this position.
-    Calling { position: u64, paused: bool },
+    Calling {
+        position: u64,
+        paused: bool,
+    },
     Tools(Turn),
     Answered,
     Ended(Ending),
@@ -94,7 +97,12 @@ impl State {
     }
 
     pub(crate) fn outcome_for(&self, ending: Ending) -> Outcome {
-        Outcome { ending, text: self.text.clone(), stop_reason: self.stop_reason.clone(), tally: self.tally }
+        Outcome {
+            ending,
+            text: self.text.clone(),
+            stop_reason: self.stop_reason.clone(),
+            tally: self.tally,
+        }
     }
 
     fn fold(&mut self, event: &Event) -> Option<()> {
@@ -118,7 +126,11 @@ impl State {
                 self.take_reply(reply, sequel);
             }
             Event::CallFailed { error, recourse } => {
-                self.end_call(if error.maybe_billed { Closing::Unconfirmed } else { Closing::Released })?;
+                self.end_call(if error.maybe_billed {
+                    Closing::Unconfirmed
+                } else {
+                    Closing::Released
+                })?;
                 match recourse {
                     Recourse::Retry { attempt, delay_ms } => {
                         (self.streaks.failures, self.streaks.delay_ms) = (*attempt, *delay_ms);
@@ -131,7 +143,8 @@ impl State {
             Event::ToolStarted(call) => self.turn()?.unanswered(call)?.progress = Progress::Started,
             Event::ToolFinished { call, output } => self.answer(call, output)?,
             Event::SubagentStarted(subagent) => {
-                self.turn()?.unanswered(&subagent.call)?.progress = Progress::Delegated(subagent.agent.clone());
+                self.turn()?.unanswered(&subagent.call)?.progress =
+                    Progress::Delegated(subagent.agent.clone());
                 self.subagents.insert(subagent.agent.clone(), subagent.clone());
             }
             Event::SubagentFinished { agent, report, .. } => match self.subagents.remove(agent)? {
@@ -173,15 +186,20 @@ impl State {
             Sequel::Continue(notice) => {
                 self.streaks.continued = before.continued + 1;
                 match (turn.slots.last_mut(), reply.content.last().map(Block::view)) {
-                    (Some(cut), Some(BlockView::ToolUse(_))) => cut.progress = Progress::Incomplete(notice.clone()),
+                    (Some(cut), Some(BlockView::ToolUse(_))) => {
+                        cut.progress = Progress::Incomplete(notice.clone())
+                    }
                     _ => self.notices.push(Block::text(notice)),
                 }
                 self.begin(turn);
             }
-            Sequel::SendBack => (self.phase, self.streaks.sent_back) = (Phase::Paused, before.sent_back + 1),
+            Sequel::SendBack => {
+                (self.phase, self.streaks.sent_back) = (Phase::Paused, before.sent_back + 1)
+            }
             Sequel::AskAgain { at_least } => {
                 let (dropped, at_least) = (before.dropped + 1, at_least.or(before.at_least));
-                self.streaks = Streaks { dropped, at_least, failures: 0, billed_failures: 0, ..before };
+                self.streaks =
+                    Streaks { dropped, at_least, failures: 0, billed_failures: 0, ..before };
             }
             Sequel::End(ending) => self.phase = Phase::Ended(ending.clone()),
         }
@@ -211,5 +229,6 @@ impl State {
 }
 
 fn closing_of(reply: &Reply, cost: Option<Money>) -> Closing {
-    cost.zip(reply.usage).map_or(Closing::Unconfirmed, |(cost, usage)| Closing::Settled(cost, usage))
+    cost.zip(reply.usage)
+        .map_or(Closing::Unconfirmed, |(cost, usage)| Closing::Settled(cost, usage))
 }

@@ -1,7 +1,9 @@
 //! What goes into the loop and what comes out.
 
 use fleet_budget::{Closing, HoldRequest};
-use fleet_protocol::{AgentId, CallError, HoldId, Mail, Record, Reply, Request, Ticket, ToolCall, ToolOutput};
+use fleet_protocol::{
+    AgentId, CallError, HoldId, Mail, Record, Reply, Request, Ticket, ToolCall, ToolOutput,
+};
 
 /// Something that happened outside the loop.
 #[derive(Debug)]

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use fleet_budget::Catalog;
 use fleet_protocol::{
-    AGENT_TOOL, AgentDefinition, AgentId, AgentSpec, Effort, Ending, Outcome, Subagent, ToolCall, ToolOutput, ToolSpec,
-    canonical_tool_name,
+    AGENT_TOOL, AgentDefinition, AgentId, AgentSpec, Effort, Ending, Outcome, Subagent, ToolCall,
+    ToolOutput, ToolSpec, canonical_tool_name,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -33,7 +33,8 @@ pub fn general_purpose() -> AgentDefinition {
 
 /// The tool that offers these subagents.
 pub fn agent_tool(definitions: &[AgentDefinition]) -> ToolSpec {
-    let kinds: String = definitions.iter().map(|kind| format!("\n- {}: {}", kind.name, kind.description)).collect();
+    let kinds: String =
+        definitions.iter().map(|kind| format!("\n- {}: {}", kind.name, kind.description)).collect();
     ToolSpec {
         name: AGENT_TOOL.to_owned(),
         description: format!(
@@ -71,7 +72,8 @@ struct Arguments {
 
 /// Reads a call of the Agent tool.
 pub(crate) fn requested(call: &ToolCall, agent: AgentId) -> Result<Subagent, String> {
-    let arguments = Arguments::deserialize(&call.input).map_err(|error| format!("Bad input: {error}."))?;
+    let arguments =
+        Arguments::deserialize(&call.input).map_err(|error| format!("Bad input: {error}."))?;
     if arguments.prompt.trim().is_empty() {
         return Err("Bad input: `prompt` is empty.".to_owned());
     }
@@ -88,10 +90,21 @@ pub(crate) fn requested(call: &ToolCall, agent: AgentId) -> Result<Subagent, Str
 }
 
 /// A subagent gets its parent's permissions and some of its parent's tools, so it never has more rights.
-pub(crate) fn spec_of(subagent: &Subagent, parent: &AgentSpec, catalog: &Catalog) -> Result<Arc<AgentSpec>, String> {
-    let Some(definition) = parent.subagents.iter().find(|definition| definition.name == subagent.kind) else {
-        let kinds: Vec<_> = parent.subagents.iter().map(|definition| definition.name.as_str()).collect();
-        return Err(format!("There is no subagent type `{}`. The types are: {}.", subagent.kind, kinds.join(", ")));
+pub(crate) fn spec_of(
+    subagent: &Subagent,
+    parent: &AgentSpec,
+    catalog: &Catalog,
+) -> Result<Arc<AgentSpec>, String> {
+    let Some(definition) =
+        parent.subagents.iter().find(|definition| definition.name == subagent.kind)
+    else {
+        let kinds: Vec<_> =
+            parent.subagents.iter().map(|definition| definition.name.as_str()).collect();
+        return Err(format!(
+            "There is no subagent type `{}`. The types are: {}.",
+            subagent.kind,
+            kinds.join(", ")
+        ));
     };
     let name = subagent.model.as_ref().or(definition.model.as_ref()).unwrap_or(&parent.model.id);
     let model = match subagent.effort.or(definition.effort) {
@@ -100,8 +113,10 @@ pub(crate) fn spec_of(subagent: &Subagent, parent: &AgentSpec, catalog: &Catalog
     };
     let depth = parent.depth + 1;
     let offered = |tool: &&ToolSpec| {
-        let listed = |names: &Vec<String>| names.iter().any(|name| canonical_tool_name(name) == tool.name);
-        definition.tools.as_ref().is_none_or(listed) && (tool.name != AGENT_TOOL || depth < MAX_DEPTH)
+        let listed =
+            |names: &Vec<String>| names.iter().any(|name| canonical_tool_name(name) == tool.name);
+        definition.tools.as_ref().is_none_or(listed)
+            && (tool.name != AGENT_TOOL || depth < MAX_DEPTH)
     };
     Ok(Arc::new(AgentSpec {
         model: model.map_err(|error| error.to_string())?,
@@ -130,10 +145,15 @@ pub(crate) fn report(subagent: &Subagent, outcome: &Outcome) -> ToolOutput {
         (Ending::Completed, "") => ToolOutput::ok("The subagent finished without a report."),
         (Ending::Completed, text) => ToolOutput::ok(text),
         (ending, "") => ToolOutput::failed(ending.to_string()),
-        (ending, text) => ToolOutput::failed(format!("{ending}\nThe subagent did not finish. It last wrote:\n{text}")),
+        (ending, text) => ToolOutput::failed(format!(
+            "{ending}\nThe subagent did not finish. It last wrote:\n{text}"
+        )),
     };
     if subagent.background {
-        report.text = format!("The background subagent {:?} has ended.\n{}", subagent.description, report.text);
+        report.text = format!(
+            "The background subagent {:?} has ended.\n{}",
+            subagent.description, report.text
+        );
     }
     report.with_data(json!({
         "status": if outcome.ending == Ending::Completed { "completed" } else { "failed" },

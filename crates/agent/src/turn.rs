@@ -1,6 +1,8 @@
 //! The tool calls of one reply, and the order in which they may run.
 
-use fleet_protocol::{AGENT_TOOL, AgentId, AgentSpec, Block, ToolCall, ToolOutput, ToolSpec, canonical_tool_name};
+use fleet_protocol::{
+    AGENT_TOOL, AgentId, AgentSpec, Block, ToolCall, ToolOutput, ToolSpec, canonical_tool_name,
+};
 
 /// The most tools of one agent that run at once. Subagents are not counted.
 const MAX_TOOLS_AT_ONCE: usize = 64;
@@ -36,12 +38,19 @@ pub(crate) fn find_tool<'a>(spec: &'a AgentSpec, call: &ToolCall) -> Option<&'a 
 
 impl Turn {
     pub(crate) fn new(calls: Vec<ToolCall>) -> Self {
-        Self { slots: calls.into_iter().map(|call| Slot { call, progress: Progress::Fresh, running: false }).collect() }
+        Self {
+            slots: calls
+                .into_iter()
+                .map(|call| Slot { call, progress: Progress::Fresh, running: false })
+                .collect(),
+        }
     }
 
     /// The first call with this id that has no answer yet.
     pub(crate) fn unanswered(&mut self, id: &str) -> Option<&mut Slot> {
-        self.slots.iter_mut().find(|slot| slot.call.id == id && !matches!(slot.progress, Progress::Answered(_)))
+        self.slots
+            .iter_mut()
+            .find(|slot| slot.call.id == id && !matches!(slot.progress, Progress::Answered(_)))
     }
 
     pub(crate) fn answer(&mut self, id: &str, output: &ToolOutput) -> Option<()> {

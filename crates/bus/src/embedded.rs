@@ -32,13 +32,22 @@ impl EmbeddedBus {
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&journals);
         created.map_err(|cause| BusError::Storage { path: journals.clone(), cause })?;
         let (submitted, deliveries) = mpsc::channel(BACKLOG);
-        Ok(Self { journals, submitted, deliveries: deliveries.into(), mailboxes: Mutex::default(), followers: Mutex::default() })
+        Ok(Self {
+            journals,
+            submitted,
+            deliveries: deliveries.into(),
+            mailboxes: Mutex::default(),
+            followers: Mutex::default(),
+        })
     }
 
     fn path(&self, name: &str) -> Result<PathBuf, BusError> {
         let path = self.journals.join(format!("{name}.jsonl"));
         if name.contains('/') {
-            return Err(BusError::Storage { path, cause: std::io::ErrorKind::InvalidFilename.into() });
+            return Err(BusError::Storage {
+                path,
+                cause: std::io::ErrorKind::InvalidFilename.into(),
+            });
         }
         Ok(path)
     }
@@ -47,7 +56,9 @@ impl EmbeddedBus {
 #[async_trait]
 impl Bus for EmbeddedBus {
     async fn claim_journal(&self, name: &str) -> Result<(Box<dyn Appender>, Vec<u8>), BusError> {
-        let (file, lines) = journal_file::claim(self.path(name)?).await?.ok_or_else(|| BusError::Busy(name.to_owned()))?;
+        let (file, lines) = journal_file::claim(self.path(name)?)
+            .await?
+            .ok_or_else(|| BusError::Busy(name.to_owned()))?;
         Ok((Box::new(file), lines))
     }
 

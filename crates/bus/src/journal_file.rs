@@ -20,7 +20,8 @@ pub(crate) struct JournalFile {
 /// Returns `None` if another writer has the file.
 pub(crate) async fn claim(path: PathBuf) -> Result<Option<(JournalFile, Vec<u8>)>, BusError> {
     on_disk(&path, |path| {
-        let mut file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
+        let mut file =
+            OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => return Ok(None),
             locked => locked?,
@@ -62,7 +63,9 @@ async fn on_disk<T: Send + 'static>(
 ) -> Result<T, BusError> {
     let owned = path.to_owned();
     let done = tokio::task::spawn_blocking(move || work(&owned)).await;
-    done.map_err(io::Error::from).flatten().map_err(|cause| BusError::Storage { path: path.to_owned(), cause })
+    done.map_err(io::Error::from)
+        .flatten()
+        .map_err(|cause| BusError::Storage { path: path.to_owned(), cause })
 }
 
 #[async_trait]

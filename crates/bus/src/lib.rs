@@ -44,7 +44,9 @@ pub enum BusError {
         cause: String,
     },
     /// The disk said no.
-    #[error("cannot use {path}: {cause}; make it writable, or set FLEET_STATE_DIR to another folder")]
+    #[error(
+        "cannot use {path}: {cause}; make it writable, or set FLEET_STATE_DIR to another folder"
+    )]
     Storage {
         /// The file or folder.
         path: PathBuf,

@@ -33,7 +33,11 @@ impl Desk {
         Self { grants, journal: Ok(journal), waiting: HashMap::new(), tick_due: None }
     }
 
-    async fn carry_out(&mut self, command: Command, me: &ActorRef<Message>) -> Result<(), Unavailable> {
+    async fn carry_out(
+        &mut self,
+        command: Command,
+        me: &ActorRef<Message>,
+    ) -> Result<(), Unavailable> {
         let now = now();
         let decisions = self.grants.handle(command, now);
         if let Ok(journal) = &mut self.journal
@@ -68,22 +72,37 @@ impl Actor for Teller {
     type Msg = Message;
     type State = Desk;
 
-    async fn pre_start(&self, _: ActorRef<Message>, desk: Desk) -> Result<Desk, ActorProcessingErr> {
+    async fn pre_start(
+        &self,
+        _: ActorRef<Message>,
+        desk: Desk,
+    ) -> Result<Desk, ActorProcessingErr> {
         Ok(desk)
     }
 
-    async fn post_stop(&self, _: ActorRef<Message>, desk: &mut Desk) -> Result<(), ActorProcessingErr> {
+    async fn post_stop(
+        &self,
+        _: ActorRef<Message>,
+        desk: &mut Desk,
+    ) -> Result<(), ActorProcessingErr> {
         desk.journal = Err(Unavailable::Stopped);
         Ok(())
     }
 
-    async fn handle(&self, me: ActorRef<Message>, message: Message, desk: &mut Desk) -> Result<(), ActorProcessingErr> {
+    async fn handle(
+        &self,
+        me: ActorRef<Message>,
+        message: Message,
+        desk: &mut Desk,
+    ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Hold(request, reply) => {
                 desk.waiting.insert(request.id.clone(), reply);
                 let _ = desk.carry_out(Command::Request(request), &me).await;
             }
-            Message::Command(command, reply) => drop(reply.send(desk.carry_out(command, &me).await)),
+            Message::Command(command, reply) => {
+                drop(reply.send(desk.carry_out(command, &me).await))
+            }
             Message::Spend(scope, reply) => {
                 let spend = desk.grants.ledger().spend(&scope, Period::Forever, now());
                 let _ = reply.send(spend.cloned().unwrap_or_default());

@@ -28,11 +28,16 @@ pub struct Coordinator(ActorRef<Message>);
 
 impl Coordinator {
     /// Starts a coordinator as the one writer of the ledger with this name.
-    pub async fn start(bus: &dyn Bus, ledger: &str, catalog: Arc<Catalog>) -> Result<Self, Unavailable> {
+    pub async fn start(
+        bus: &dyn Bus,
+        ledger: &str,
+        catalog: Arc<Catalog>,
+    ) -> Result<Self, Unavailable> {
         let opened = Journal::open(bus, ledger, LEDGER_JOURNAL).await;
         let (journal, entries) = opened.map_err(|error| Unavailable::Ledger(error.into()))?;
         let desk = Desk::new(Grants::recover(catalog, &entries), journal);
-        let (actor, _) = Actor::spawn(None, Teller, desk).await.map_err(|_| Unavailable::Stopped)?;
+        let (actor, _) =
+            Actor::spawn(None, Teller, desk).await.map_err(|_| Unavailable::Stopped)?;
         Ok(Self(actor))
     }
 
@@ -61,7 +66,10 @@ impl Coordinator {
         let _ = self.0.wait(None).await;
     }
 
-    async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> Result<T, Unavailable> {
+    async fn ask<T>(
+        &self,
+        message: impl FnOnce(oneshot::Sender<T>) -> Message,
+    ) -> Result<T, Unavailable> {
         let (reply, answer) = oneshot::channel();
         self.0.cast(message(reply)).map_err(|_| Unavailable::Stopped)?;
         answer.await.map_err(|_| Unavailable::Stopped)

@@ -16,16 +16,22 @@ pub enum HttpError {
     #[error("it must be a URL that starts with https:// or http://")]
     BadUrl,
     /// TLS could not be set up.
-    #[error("TLS cannot be set up ({0:?}); install the system's CA certificates, or set SSL_CERT_FILE")]
+    #[error(
+        "TLS cannot be set up ({0:?}); install the system's CA certificates, or set SSL_CERT_FILE"
+    )]
     Tls(reqwest::Error),
 }
 
 /// A client for the service at `url`. It follows no redirect, so a credential reaches no other host.
 pub fn client_for(url: &str) -> Result<Client, HttpError> {
     // An error only says that a provider is already installed.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but the alternative is a large C build")]
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but the alternative is a large C build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+    let builder =
+        Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
     let builder = match Url::parse(url).as_ref().map(Url::scheme) {
         Ok("https") => builder,
         // Plain HTTP must work on a machine that has no certificates.

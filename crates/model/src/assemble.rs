@@ -59,17 +59,25 @@ impl Assembler {
                 overwrite(&mut self.usage, &event["message"]["usage"]);
             }
             "content_block_start" => {
-                let fields = event["content_block"].as_object().filter(|_| event["index"] == self.blocks.len());
+                let fields = event["content_block"]
+                    .as_object()
+                    .filter(|_| event["index"] == self.blocks.len());
                 let fields = fields.ok_or_else(|| malformed("a block is out of order"))?.clone();
                 self.bytes += event["content_block"].to_string().len();
                 self.blocks.push(OpenBlock { fields, input_json: String::new() });
             }
             "content_block_delta" => {
-                let block = event["index"].as_u64().and_then(|index| self.blocks.get_mut(usize::try_from(index).ok()?));
-                self.bytes += block.ok_or_else(|| malformed("a delta has no block"))?.extend(&event["delta"]);
+                let block = event["index"]
+                    .as_u64()
+                    .and_then(|index| self.blocks.get_mut(usize::try_from(index).ok()?));
+                self.bytes +=
+                    block.ok_or_else(|| malformed("a delta has no block"))?.extend(&event["delta"]);
             }
             "message_delta" => {
-                overwrite(self.message.as_mut().ok_or_else(|| malformed("it has no start"))?, &event["delta"]);
+                overwrite(
+                    self.message.as_mut().ok_or_else(|| malformed("it has no start"))?,
+                    &event["delta"],
+                );
                 overwrite(&mut self.usage, &event["usage"]);
                 self.has_final_usage |= event["usage"]["output_tokens"].is_u64();
             }
@@ -77,24 +85,34 @@ impl Assembler {
             _ => {}
         }
         if self.bytes > MAX_REPLY_BYTES || self.blocks.len() > MAX_BLOCKS {
-            return Err(CallError { retryable: false, ..malformed("the reply is over 32 MiB or 10,000 blocks") });
+            return Err(CallError {
+                retryable: false,
+                ..malformed("the reply is over 32 MiB or 10,000 blocks")
+            });
         }
         Ok(())
     }
 
     pub(crate) fn finish(self) -> Result<Reply, CallError> {
         let message = self.message.filter(|_| self.complete).map(Value::Object);
-        let message = message.ok_or_else(|| CallError::lost("The stream ended before the reply was complete"))?;
-        let stop_reason = StopReason::deserialize(&message["stop_reason"]).map_err(|_| malformed("it has no stop reason"))?;
+        let message = message
+            .ok_or_else(|| CallError::lost("The stream ended before the reply was complete"))?;
+        let stop_reason = StopReason::deserialize(&message["stop_reason"])
+            .map_err(|_| malformed("it has no stop reason"))?;
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let usage = Value::Object(self.usage);
         Ok(Reply {
             id: text(&message["id"]).unwrap_or_default(),
             model: text(&message["model"]).unwrap_or_default(),
-            content: self.blocks.into_iter().filter_map(|block| block.close(stop_reason == StopReason::MaxTokens)).collect(),
+            content: self
+                .blocks
+                .into_iter()
+                .filter_map(|block| block.close(stop_reason == StopReason::MaxTokens))
+                .collect(),
             stop_reason,
             stop_category: text(&message["stop_details"]["category"]),
-            usage: (self.has_final_usage && usage["input_tokens"].is_u64()).then(|| read_usage(&usage)),
+            usage: (self.has_final_usage && usage["input_tokens"].is_u64())
+                .then(|| read_usage(&usage)),
             us_only: usage["inference_geo"] == "us",
             request_id: self.request_id,
         })
@@ -148,12 +166,16 @@ impl OpenBlock {
     fn close(self, cut: bool) -> Option<Block> {
         let mut block = Value::Object(self.fields);
         let blank = |field: &str| block[field].as_str().is_none_or(|text| text.trim().is_empty());
-        if (block["type"] == "text" && blank("text")) || (cut && block["type"] == "thinking" && blank("signature")) {
+        if (block["type"] == "text" && blank("text"))
+            || (cut && block["type"] == "thinking" && blank("signature"))
+        {
             return None;
         }
         if !self.input_json.is_empty() {
             // No tool has this parameter, so the model is told that its call was bad.
-            let input = serde_json::from_str(&self.input_json).ok().filter(|input: &Value| input.is_object() && depth(input) <= MAX_INPUT_DEPTH);
+            let input = serde_json::from_str(&self.input_json)
+                .ok()
+                .filter(|input: &Value| input.is_object() && depth(input) <= MAX_INPUT_DEPTH);
             block["input"] = input.unwrap_or_else(|| json!({"INVALID_JSON": self.input_json}));
         }
         Some(Block::new(&block))
@@ -172,14 +194,22 @@ fn depth(value: &Value) -> usize {
 mod tests {
     use super::*;
 
-    fn assemble(blocks: &[(Value, &[Value])], start_usage: Value, end: Value) -> Result<Reply, CallError> {
+    fn assemble(
+        blocks: &[(Value, &[Value])],
+        start_usage: Value,
+        end: Value,
+    ) -> Result<Reply, CallError> {
         let mut assembler = Assembler::default();
         assembler.push(&json!({"type": "message_start", "message": {"id": "m", "stop_reason": null, "usage": start_usage}}))?;
         for (index, (block, deltas)) in blocks.iter().enumerate() {
-            assembler.push(&json!({"type": "content_block_start", "index": index, "content_block": block}))?;
+            assembler.push(
+                &json!({"type": "content_block_start", "index": index, "content_block": block}),
+            )?;
             assembler.push(&json!({"type": "an_event_from_the_future"}))?;
             for delta in *deltas {
-                assembler.push(&json!({"type": "content_block_delta", "index": index, "delta": delta}))?;
+                assembler.push(
+                    &json!({"type": "content_block_delta", "index": index, "delta": delta}),
+                )?;
             }
         }
         assembler.push(&end)?;
@@ -195,14 +225,28 @@ mod tests {
     fn final_usage_overwrites_only_the_fields_that_it_has() {
         let start = json!({"input_tokens": 5, "output_tokens": 1, "cache_read_input_tokens": 7,
             "cache_creation_input_tokens": 30, "cache_creation": {"ephemeral_5m_input_tokens": 20, "ephemeral_1h_input_tokens": 10}});
-        let last = json!({"input_tokens": null, "output_tokens": 9, "cache_creation_input_tokens": 50});
+        let last =
+            json!({"input_tokens": null, "output_tokens": 9, "cache_creation_input_tokens": 50});
         let usage = assemble(&[], start, end("end_turn", last)).unwrap().usage;
-        assert_eq!(usage, Some(Usage { input: 5, cache_write_5m: 40, cache_write_1h: 10, cache_read: 7, output: 9 }));
+        assert_eq!(
+            usage,
+            Some(Usage {
+                input: 5,
+                cache_write_5m: 40,
+                cache_write_1h: 10,
+                cache_read: 7,
+                output: 9
+            })
+        );
     }
 
     #[test]
     fn a_reply_without_final_usage_does_not_pass_for_free() {
-        let reply = assemble(&[], json!({"input_tokens": 5, "output_tokens": 1}), end("end_turn", Value::Null));
+        let reply = assemble(
+            &[],
+            json!({"input_tokens": 5, "output_tokens": 1}),
+            end("end_turn", Value::Null),
+        );
         assert_eq!(reply.unwrap().usage, None);
     }
 
@@ -210,24 +254,41 @@ mod tests {
     fn unknown_fields_kinds_and_reasons_are_kept() {
         let thinking = json!({"type": "thinking", "thinking": "", "novel": [1.5]});
         let signature = [json!({"type": "signature_delta", "signature": "s"})];
-        let reply = assemble(&[(thinking, &signature), (json!({"type": "novel"}), &[])], json!({}), end("novel", json!({}))).unwrap();
+        let reply = assemble(
+            &[(thinking, &signature), (json!({"type": "novel"}), &[])],
+            json!({}),
+            end("novel", json!({})),
+        )
+        .unwrap();
         let blocks: Vec<_> = reply.content.iter().map(Block::json).collect();
-        assert_eq!(blocks, [r#"{"type":"thinking","thinking":"","novel":[1.5],"signature":"s"}"#, r#"{"type":"novel"}"#]);
+        assert_eq!(
+            blocks,
+            [
+                r#"{"type":"thinking","thinking":"","novel":[1.5],"signature":"s"}"#,
+                r#"{"type":"novel"}"#
+            ]
+        );
         assert_eq!(reply.stop_reason, StopReason::Unknown("novel".into()));
     }
 
     #[test]
     fn what_the_api_would_not_take_back_is_left_out() {
-        let blocks = [(json!({"type": "text", "text": ""}), &[][..]), (json!({"type": "thinking", "thinking": "so"}), &[])];
+        let blocks = [
+            (json!({"type": "text", "text": ""}), &[][..]),
+            (json!({"type": "thinking", "thinking": "so"}), &[]),
+        ];
         assert_eq!(assemble(&blocks, json!({}), end("max_tokens", json!({}))).unwrap().content, []);
     }
 
     #[test]
     fn tool_input_that_is_broken_or_too_deep_becomes_a_bad_parameter() {
-        for text in [r#"{"a": "#.to_owned(), format!(r#"{{"a":{}{}}}"#, "[".repeat(100), "]".repeat(100))] {
+        for text in
+            [r#"{"a": "#.to_owned(), format!(r#"{{"a":{}{}}}"#, "[".repeat(100), "]".repeat(100))]
+        {
             let call = json!({"type": "tool_use", "id": "t", "name": "Read", "input": {}});
             let deltas = [json!({"type": "input_json_delta", "partial_json": text})];
-            let (_, calls) = assemble(&[(call, &deltas)], json!({}), end("tool_use", json!({}))).unwrap().read();
+            let (_, calls) =
+                assemble(&[(call, &deltas)], json!({}), end("tool_use", json!({}))).unwrap().read();
             assert_eq!(calls[0].input, json!({"INVALID_JSON": text}));
         }
     }

@@ -65,9 +65,13 @@ pub(crate) fn encode(request: &Request, max_tokens: Option<u64>) -> Vec<u8> {
     let spec = &request.spec;
     let unmarked = |block| Content { block, breakpoint: false };
     let mut messages: Vec<_> = (request.messages.iter())
-        .map(|message| Message { role: message.role, content: message.content.iter().map(unmarked).collect() })
+        .map(|message| Message {
+            role: message.role,
+            content: message.content.iter().map(unmarked).collect(),
+        })
         .collect();
-    let newest_from_user = messages.iter_mut().rev().filter(|message| message.role == Role::User).take(2);
+    let newest_from_user =
+        messages.iter_mut().rev().filter(|message| message.role == Role::User).take(2);
     for last in newest_from_user.filter_map(|message| message.content.last_mut()) {
         last.breakpoint = true;
     }
@@ -82,7 +86,11 @@ pub(crate) fn encode(request: &Request, max_tokens: Option<u64>) -> Vec<u8> {
         thinking: spec.model.thinking.then(|| json!({"type": "adaptive"})),
         output_config: spec.model.effort.map(|effort| OutputConfig { effort }),
         tools: (spec.tools.iter())
-            .map(|tool| Tool { name: &tool.name, description: &tool.description, input_schema: &tool.input_schema })
+            .map(|tool| Tool {
+                name: &tool.name,
+                description: &tool.description,
+                input_schema: &tool.input_schema,
+            })
             .collect(),
         system: system.as_ref().map(|block| [Content { block, breakpoint: true }]),
         messages,

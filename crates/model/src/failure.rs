@@ -23,14 +23,18 @@ impl Failures {
 
     pub(crate) fn of_call(&self, error: &anthropic::CallError) -> CallError {
         let unreached = || {
-            let message = self.clean(&format!("Cannot reach the API ({error}); check the network and ANTHROPIC_BASE_URL"));
+            let message = self.clean(&format!(
+                "Cannot reach the API ({error}); check the network and ANTHROPIC_BASE_URL"
+            ));
             CallError { retryable: true, ..CallError::unsent(message) }
         };
         match error {
             anthropic::CallError::Api(error) => self.of_status(error),
             anthropic::CallError::Connection(cause) if cause.is_connect() => unreached(),
             anthropic::CallError::Timeout(cause) if cause.is_connect() => unreached(),
-            anthropic::CallError::Request(_) => CallError::unsent(self.clean(&format!("Cannot send the request: {error}"))),
+            anthropic::CallError::Request(_) => {
+                CallError::unsent(self.clean(&format!("Cannot send the request: {error}")))
+            }
             _ => CallError::lost(self.clean(&format!("The API call was lost: {error}"))),
         }
     }
@@ -46,8 +50,12 @@ impl Failures {
             400 if said.contains("prompt is too long") => (FailureKind::PromptTooLong, ""),
             _ => (FailureKind::ApiError, ""),
         };
-        let request = error.request_id().map(|id| format!(" (request {})", self.clean(id))).unwrap_or_default();
-        let out_of_credit = error.error_code().is_some_and(|code| code.as_str().ends_with("spend_limit_reached"));
+        let request = error
+            .request_id()
+            .map(|id| format!(" (request {})", self.clean(id)))
+            .unwrap_or_default();
+        let out_of_credit =
+            error.error_code().is_some_and(|code| code.as_str().ends_with("spend_limit_reached"));
         CallError {
             kind,
             message: format!("The API answered {status}: {said}{request}{advice}"),
@@ -74,8 +82,17 @@ impl Failures {
     /// A gateway may answer with a whole page, and may quote the key in it.
     fn clean(&self, text: &str) -> String {
         let key = self.api_key.expose_secret();
-        let text = if key.len() < SHORTEST_REAL_KEY { text.to_owned() } else { text.replace(key, "[key]") };
-        text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_MESSAGE_CHARS).collect()
+        let text = if key.len() < SHORTEST_REAL_KEY {
+            text.to_owned()
+        } else {
+            text.replace(key, "[key]")
+        };
+        text.split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .chars()
+            .take(MAX_MESSAGE_CHARS)
+            .collect()
     }
 }
 

@@ -32,7 +32,11 @@ pub struct Endpoint {
 impl Endpoint {
     /// Anthropic's own API.
     pub fn anthropic(api_key: impl Into<SecretString>) -> Self {
-        Self { api_key: api_key.into(), base_url: "https://api.anthropic.com".to_owned(), idle_timeout: Duration::from_secs(300) }
+        Self {
+            api_key: api_key.into(),
+            base_url: "https://api.anthropic.com".to_owned(),
+            idle_timeout: Duration::from_secs(300),
+        }
     }
 }
 
@@ -104,7 +108,11 @@ impl ReplyStream {
         if self.assembler.is_complete() {
             return Ok(None);
         }
-        let event = self.events.try_next().await.map_err(|error| self.failures.of_stream(&error, self.assembler.has_begun()))?;
+        let event = self
+            .events
+            .try_next()
+            .await
+            .map_err(|error| self.failures.of_stream(&error, self.assembler.has_begun()))?;
         if let Some(event) = &event {
             self.assembler.push(event)?;
         }

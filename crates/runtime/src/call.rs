@@ -22,7 +22,11 @@ pub(crate) struct Brakes {
     pub(crate) stream: CancellationToken,
 }
 
-pub(crate) async fn make(ports: &Ports, call: Call, brakes: Brakes) -> Result<CallEnd, Unavailable> {
+pub(crate) async fn make(
+    ports: &Ports,
+    call: Call,
+    brakes: Brakes,
+) -> Result<CallEnd, Unavailable> {
     let Call { delay_ms, hold, request } = call;
     let wait_and_hold = async {
         if delay_ms > 0 {
@@ -33,7 +37,9 @@ pub(crate) async fn make(ports: &Ports, call: Call, brakes: Brakes) -> Result<Ca
     let max_tokens = match brakes.unsent.run_until_cancelled(wait_and_hold).await.transpose()? {
         Some(Answer::Granted(max_tokens)) => max_tokens,
         Some(Answer::Refused(reason)) => return Ok(CallEnd::Refused(reason)),
-        Some(Answer::Unpriced(error)) => return Ok(CallEnd::Failed(CallError::unsent(error.to_string()))),
+        Some(Answer::Unpriced(error)) => {
+            return Ok(CallEnd::Failed(CallError::unsent(error.to_string())));
+        }
         Some(Answer::Stale | Answer::Tighten) => {
             let error = CallError::unsent("The ledger has already closed this call's hold");
             return Ok(CallEnd::Failed(CallError { retryable: true, ..error }));
@@ -41,29 +47,47 @@ pub(crate) async fn make(ports: &Ports, call: Call, brakes: Brakes) -> Result<Ca
         None => return Ok(CallEnd::Failed(CallError::unsent("Stopped before the call was sent"))),
     };
     let sent = Instant::now();
-    Ok(match brakes.stream.run_until_cancelled(Box::pin(send(ports, &hold, &request, max_tokens))).await {
-        Some(Ok(reply)) => {
-            CallEnd::Replied { reply, max_tokens, duration_ms: u64::try_from(sent.elapsed().as_millis()).unwrap_or(u64::MAX) }
-        }
-        Some(Err(error)) => CallEnd::Failed(error),
-        None => CallEnd::Failed(CallError::lost("Stopped during the call")),
-    })
+    Ok(
+        match brakes
+            .stream
+            .run_until_cancelled(Box::pin(send(ports, &hold, &request, max_tokens)))
+            .await
+        {
+            Some(Ok(reply)) => CallEnd::Replied {
+                reply,
+                max_tokens,
+                duration_ms: u64::try_from(sent.elapsed().as_millis()).unwrap_or(u64::MAX),
+            },
+            Some(Err(error)) => CallEnd::Failed(error),
+            None => CallEnd::Failed(CallError::lost("Stopped during the call")),
+        },
+    )
 }
 
-async fn obtain(ports: &Ports, mut hold: HoldRequest, request: &Request) -> Result<Answer, Unavailable> {
+async fn obtain(
+    ports: &Ports,
+    mut hold: HoldRequest,
+    request: &Request,
+) -> Result<Answer, Unavailable> {
     let answer = ports.coordinator.hold(hold.clone()).await?;
     if answer != Answer::Tighten {
         return Ok(answer);
     }
     // Not every gateway counts tokens, and some answer 0. The loose bound is safe without them.
     if let Ok(counted @ 1..) = Box::pin(ports.model.count_tokens(request)).await {
-        let with_margin = counted.saturating_add(counted / 100 * COUNT_MARGIN_PERCENT + COUNT_MARGIN_TOKENS);
+        let with_margin =
+            counted.saturating_add(counted / 100 * COUNT_MARGIN_PERCENT + COUNT_MARGIN_TOKENS);
         hold.input_tokens = hold.input_tokens.min(with_margin);
     }
     ports.coordinator.hold(HoldRequest { can_tighten: false, ..hold }).await
 }
 
-async fn send(ports: &Ports, hold: &HoldRequest, request: &Request, max_tokens: u64) -> Result<Reply, CallError> {
+async fn send(
+    ports: &Ports,
+    hold: &HoldRequest,
+    request: &Request,
+    max_tokens: u64,
+) -> Result<Reply, CallError> {
     let mut stream = ports.model.call(request, max_tokens).await?;
     if stream.next_event().await?.is_some() {
         ports.bus.publish(&hold.run, News::ReplyBegan(hold.id.agent.clone())).await;

@@ -48,12 +48,18 @@ pub struct Config {
 impl Config {
     /// The defaults, with nothing taken from the environment.
     pub fn new(endpoint: Endpoint, state_dir: impl Into<PathBuf>) -> Self {
-        Self { endpoint, state_dir: state_dir.into(), catalog: Catalog::built_in().into(), max_retries: DEFAULT_MAX_RETRIES }
+        Self {
+            endpoint,
+            state_dir: state_dir.into(),
+            catalog: Catalog::built_in().into(),
+            max_retries: DEFAULT_MAX_RETRIES,
+        }
     }
 
     /// Reads the `ANTHROPIC_*` and `FLEET_*` variables.
     pub fn from_env() -> Result<Self, SetupError> {
-        let mut endpoint = Endpoint::anthropic(variable("ANTHROPIC_API_KEY")?.ok_or(SetupError::NoKey)?);
+        let mut endpoint =
+            Endpoint::anthropic(variable("ANTHROPIC_API_KEY")?.ok_or(SetupError::NoKey)?);
         if let Some(base_url) = variable("ANTHROPIC_BASE_URL")? {
             endpoint.base_url = base_url;
         }
@@ -61,14 +67,21 @@ impl Config {
             endpoint.idle_timeout = Duration::from_secs(seconds.into());
         }
         let max_retries = number("FLEET_MAX_RETRIES", 0..=100)?.unwrap_or(DEFAULT_MAX_RETRIES);
-        Ok(Self { endpoint, state_dir: state_dir()?, catalog: catalog_from_env()?.into(), max_retries })
+        Ok(Self {
+            endpoint,
+            state_dir: state_dir()?,
+            catalog: catalog_from_env()?.into(),
+            max_retries,
+        })
     }
 }
 
 /// The built-in models, with the file named by `FLEET_MODELS` put over them.
 pub fn catalog_from_env() -> Result<Catalog, SetupError> {
     let Some(path) = variable("FLEET_MODELS")? else { return Ok(Catalog::built_in()) };
-    let failed = |cause: &dyn std::fmt::Display| SetupError::Variable("FLEET_MODELS", format!("{path}: {cause}"));
+    let failed = |cause: &dyn std::fmt::Display| {
+        SetupError::Variable("FLEET_MODELS", format!("{path}: {cause}"))
+    };
     let text = fleet_settings::read_text_file(path.as_ref()).map_err(|cause| failed(&cause))?;
     Catalog::built_in().with_overrides(&text).map_err(|cause| failed(&cause))
 }
@@ -77,9 +90,15 @@ fn state_dir() -> Result<PathBuf, SetupError> {
     if let Some(folder) = variable("FLEET_STATE_DIR")? {
         return Ok(folder.into());
     }
-    let named = variable("XDG_STATE_HOME")?.map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let named =
+        variable("XDG_STATE_HOME")?.map(PathBuf::from).filter(|folder| folder.is_absolute());
     let states = named.or_else(|| env::home_dir().map(|home| home.join(".local/state")));
-    let homeless = || SetupError::Variable("FLEET_STATE_DIR", "set it to a folder, as there is no home folder".to_owned());
+    let homeless = || {
+        SetupError::Variable(
+            "FLEET_STATE_DIR",
+            "set it to a folder, as there is no home folder".to_owned(),
+        )
+    };
     Ok(states.ok_or_else(homeless)?.join("fleet"))
 }
 
@@ -88,11 +107,20 @@ fn variable(name: &'static str) -> Result<Option<String>, SetupError> {
     match env::var(name) {
         Ok(value) => Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty())),
         Err(env::VarError::NotPresent) => Ok(None),
-        Err(env::VarError::NotUnicode(_)) => Err(SetupError::Variable(name, "it must be UTF-8".to_owned())),
+        Err(env::VarError::NotUnicode(_)) => {
+            Err(SetupError::Variable(name, "it must be UTF-8".to_owned()))
+        }
     }
 }
 
 fn number(name: &'static str, range: RangeInclusive<u32>) -> Result<Option<u32>, SetupError> {
-    let bad = || SetupError::Variable(name, format!("it must be a whole number from {} to {}", range.start(), range.end()));
-    variable(name)?.map(|text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(bad)).transpose()
+    let bad = || {
+        SetupError::Variable(
+            name,
+            format!("it must be a whole number from {} to {}", range.start(), range.end()),
+        )
+    };
+    variable(name)?
+        .map(|text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(bad))
+        .transpose()
 }

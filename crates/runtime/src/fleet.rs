@@ -7,8 +7,8 @@ use fleet_bus::{Bus, BusError, EmbeddedBus, read_journal};
 use fleet_coordinator::{Coordinator, Unavailable};
 use fleet_model::Model;
 use fleet_protocol::{
-    AGENT_JOURNAL, AgentId, AgentSpec, Ending, FailureKind, Halt, Mail, Money, News, Outcome, Prompt, Record, Run,
-    ScopeId, Ticket, WorkspaceSpec,
+    AGENT_JOURNAL, AgentId, AgentSpec, Ending, FailureKind, Halt, Mail, Money, News, Outcome,
+    Prompt, Record, Run, ScopeId, Ticket, WorkspaceSpec,
 };
 use fleet_tools::Toolbox;
 use tokio::sync::mpsc;
@@ -41,18 +41,30 @@ pub struct Fleet {
 
 impl Fleet {
     /// Starts a fleet on the files in the state folder. It is the one user of the ledger with this name.
-    pub async fn embedded(config: &Config, ledger: &str, toolbox: Toolbox) -> Result<Self, SetupError> {
+    pub async fn embedded(
+        config: &Config,
+        ledger: &str,
+        toolbox: Toolbox,
+    ) -> Result<Self, SetupError> {
         Self::on_bus(Arc::new(EmbeddedBus::open(&config.state_dir)?), config, ledger, toolbox).await
     }
 
     /// As [`embedded`](Self::embedded), on a bus that no other worker takes tickets from.
-    pub async fn on_bus(bus: Arc<dyn Bus>, config: &Config, ledger: &str, toolbox: Toolbox) -> Result<Self, SetupError> {
+    pub async fn on_bus(
+        bus: Arc<dyn Bus>,
+        config: &Config,
+        ledger: &str,
+        toolbox: Toolbox,
+    ) -> Result<Self, SetupError> {
         let model = Model::connect(config.endpoint.clone())?;
         let coordinator = Coordinator::start(&*bus, ledger, config.catalog.clone()).await?;
         // Whoever had this ledger before is dead. Agents that are resumed settle their holds from their journals.
         coordinator.send(Command::Abandon(None)).await?;
-        let ports = Arc::new(Ports { bus, coordinator, model, catalog: config.catalog.clone(), toolbox });
-        let worker = Worker::start(ports.clone()).await.map_err(|error| SetupError::Worker(error.to_string()))?;
+        let ports =
+            Arc::new(Ports { bus, coordinator, model, catalog: config.catalog.clone(), toolbox });
+        let worker = Worker::start(ports.clone())
+            .await
+            .map_err(|error| SetupError::Worker(error.to_string()))?;
         Ok(Self { ports, _worker: worker })
     }
 
@@ -65,7 +77,10 @@ impl Fleet {
     pub async fn new_scope(&self, limit: Option<Money>) -> Result<ScopeId, Unavailable> {
         let scope = ScopeId::new(Uuid::new_v4().to_string());
         if let Some(amount) = limit {
-            self.ports.coordinator.send(Command::Limit(scope.clone(), Limit::forever(amount))).await?;
+            self.ports
+                .coordinator
+                .send(Command::Limit(scope.clone(), Limit::forever(amount)))
+                .await?;
         }
         Ok(scope)
     }
@@ -86,7 +101,15 @@ impl Fleet {
         let (bus, id) = (self.ports.bus.clone(), self.new_scope(limit).await?);
         let news = bus.follow(&id).await;
         let run = Arc::new(Run { id: id.clone(), shared_scopes, root: agent.clone(), workspace });
-        bus.submit(Ticket { agent: agent.clone(), parent: None, run, spec, prompt, background: false }).await;
+        bus.submit(Ticket {
+            agent: agent.clone(),
+            parent: None,
+            run,
+            spec,
+            prompt,
+            background: false,
+        })
+        .await;
         Ok(RunHandle { id, news, interrupter: Interrupter { bus, root: agent } })
     }
 
@@ -115,7 +138,12 @@ pub struct RunHandle {
 impl RunHandle {
     /// The next news. [`News::Ended`] is the last.
     pub async fn next(&mut self) -> News {
-        let gone = || Ending::Failed(FailureKind::Crashed, "The run's news stopped before it ended".to_owned());
+        let gone = || {
+            Ending::Failed(
+                FailureKind::Crashed,
+                "The run's news stopped before it ended".to_owned(),
+            )
+        };
         self.news.recv().await.unwrap_or_else(|| News::Ended(Outcome::bare(gone())))
     }
 

@@ -9,16 +9,16 @@ mod worker;
 
 use std::sync::Arc;
 
+pub use config::{Config, SetupError, catalog_from_env};
+pub use fleet::{Fleet, Interrupter, Order, RunHandle};
 use fleet_budget::Catalog;
 use fleet_bus::Bus;
 use fleet_coordinator::Coordinator;
-use fleet_model::Model;
-use fleet_tools::Toolbox;
 pub use fleet_coordinator::Unavailable;
 pub use fleet_model::Endpoint;
+use fleet_model::Model;
+use fleet_tools::Toolbox;
 pub use restart::MAX_RESTARTS;
-pub use config::{Config, SetupError, catalog_from_env};
-pub use fleet::{Fleet, Interrupter, Order, RunHandle};
 
 /// What a worker's agents reach the world through.
 struct Ports {

@@ -35,8 +35,13 @@ mod tests {
     fn delays_grow_until_the_limit_and_a_quiet_spell_clears_them() {
         let (mut restarts, start) = (Restarts::default(), Instant::now());
         let delays = [0, 1, 2, 400, 401, 402, 403].map(|second| {
-            restarts.after_failure(start + Duration::from_secs(second)).map(|delay| delay.as_millis())
+            restarts
+                .after_failure(start + Duration::from_secs(second))
+                .map(|delay| delay.as_millis())
         });
-        assert_eq!(delays, [Some(100), Some(300), Some(900), Some(100), Some(300), Some(900), None]);
+        assert_eq!(
+            delays,
+            [Some(100), Some(300), Some(900), Some(100), Some(300), Some(900), None]
+        );
     }
 }

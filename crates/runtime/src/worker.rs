@@ -12,7 +12,9 @@ use std::{
 use fleet_agent::Input;
 use fleet_budget::Command;
 use fleet_bus::{Delivery, Journal, now};
-use fleet_protocol::{AGENT_JOURNAL, AgentId, Ending, Event, FailureKind, Halt, Mail, News, Outcome, Record, Ticket};
+use fleet_protocol::{
+    AGENT_JOURNAL, AgentId, Ending, Event, FailureKind, Halt, Mail, News, Outcome, Record, Ticket,
+};
 use futures::FutureExt;
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SpawnErr, SupervisionEvent};
 use tokio::{task::JoinSet, time::Instant};
@@ -89,7 +91,12 @@ impl Actor for Supervisor {
         Ok(roster)
     }
 
-    async fn handle(&self, me: ActorRef<Message>, message: Message, roster: &mut Roster) -> Result<(), ActorProcessingErr> {
+    async fn handle(
+        &self,
+        me: ActorRef<Message>,
+        message: Message,
+        roster: &mut Roster,
+    ) -> Result<(), ActorProcessingErr> {
         while roster.errands.try_join_next().is_some() {}
         match message {
             Message::Delivered(delivery) => {
@@ -113,8 +120,14 @@ impl Actor for Supervisor {
             SupervisionEvent::ActorFailed(actor, error) => (actor, Err(error.to_string())),
             SupervisionEvent::ActorTerminated(actor, state, _) => {
                 // Dropping the shell frees the journal before anyone hears that the agent has ended.
-                let shell = state.and_then(|mut state| state.take::<Option<Shell>>().ok()).flatten();
-                (actor, shell.and_then(|shell| shell.outcome()).ok_or_else(|| "it was stopped".to_owned()))
+                let shell =
+                    state.and_then(|mut state| state.take::<Option<Shell>>().ok()).flatten();
+                (
+                    actor,
+                    shell
+                        .and_then(|shell| shell.outcome())
+                        .ok_or_else(|| "it was stopped".to_owned()),
+                )
             }
             _ => return Ok(()),
         };
@@ -128,9 +141,14 @@ impl Actor for Supervisor {
 }
 
 impl Roster {
-    fn admit(&mut self, me: &ActorRef<Message>, Delivery { ticket, mut mailbox }: Delivery) -> AgentId {
+    fn admit(
+        &mut self,
+        me: &ActorRef<Message>,
+        Delivery { ticket, mut mailbox }: Delivery,
+    ) -> AgentId {
         let (agent, mut halt) = (ticket.agent.clone(), None);
-        if let Some(parent) = ticket.parent.as_ref().and_then(|parent| self.agents.get_mut(parent)) {
+        if let Some(parent) = ticket.parent.as_ref().and_then(|parent| self.agents.get_mut(parent))
+        {
             parent.subagents.insert(agent.clone());
             halt = matches!(parent.life, Life::Burying | Life::Ended(_)).then_some(Halt::Orphaned);
         }
@@ -141,7 +159,10 @@ impl Roster {
             }
         });
         let (restarts, subagents) = (Restarts::default(), HashSet::new());
-        self.agents.insert(agent.clone(), Supervised { ticket: ticket.into(), life: Life::Restarting, restarts, halt, subagents });
+        self.agents.insert(
+            agent.clone(),
+            Supervised { ticket: ticket.into(), life: Life::Restarting, restarts, halt, subagents },
+        );
         agent
     }
 
@@ -159,7 +180,12 @@ impl Roster {
 }
 
 impl Supervisor {
-    async fn spawn(&self, me: &ActorRef<Message>, agent: AgentId, roster: &mut Roster) -> Result<(), SpawnErr> {
+    async fn spawn(
+        &self,
+        me: &ActorRef<Message>,
+        agent: AgentId,
+        roster: &mut Roster,
+    ) -> Result<(), SpawnErr> {
         let Some(supervised) = roster.agents.get_mut(&agent) else { return Ok(()) };
         let shell = AgentActor { ports: self.0.clone(), ticket: supervised.ticket.clone() };
         let (actor, _) = Actor::spawn_linked(None, shell, (), me.get_cell()).await?;
@@ -188,7 +214,10 @@ impl Supervisor {
             roster.deliver(&subagent, Mail::Halt(Halt::Orphaned));
         }
         roster.errands.spawn(async move {
-            let outcome = Outcome::bare(Ending::Failed(FailureKind::Crashed, format!("The agent kept failing: {cause}")));
+            let outcome = Outcome::bare(Ending::Failed(
+                FailureKind::Crashed,
+                format!("The agent kept failing: {cause}"),
+            ));
             // Whatever failed the agent may fail this too. Its parent must hear all the same.
             let _ = AssertUnwindSafe(bury(&ports, &agent, &outcome)).catch_unwind().await;
             let _ = me.cast(Message::Buried(agent, outcome));
@@ -199,20 +228,29 @@ impl Supervisor {
         if let Some(supervised) = roster.agents.get_mut(&agent) {
             supervised.life = Life::Ended(outcome);
         }
-        let is_done = |supervised: &Supervised| matches!(supervised.life, Life::Ended(_)) && supervised.subagents.is_empty();
+        let is_done = |supervised: &Supervised| {
+            matches!(supervised.life, Life::Ended(_)) && supervised.subagents.is_empty()
+        };
         while roster.agents.get(&agent).is_some_and(is_done)
-            && let Some(Supervised { ticket, life: Life::Ended(outcome), .. }) = roster.agents.remove(&agent)
+            && let Some(Supervised { ticket, life: Life::Ended(outcome), .. }) =
+                roster.agents.remove(&agent)
         {
             let (bus, ended) = (self.0.bus.clone(), ticket.clone());
             roster.errands.spawn(async move {
                 // In this order, a parent that misses the mail gets a fresh delivery when it asks again.
                 bus.finish(&ended.agent).await;
                 match &ended.parent {
-                    Some(parent) => bus.post(parent, Mail::SubagentEnded(ended.agent.clone(), outcome)).await,
+                    Some(parent) => {
+                        bus.post(parent, Mail::SubagentEnded(ended.agent.clone(), outcome)).await
+                    }
                     None => bus.publish(&ended.run.id, News::Ended(outcome)).await,
                 }
             });
-            let Some(parent) = ticket.parent.as_ref().and_then(|parent| roster.agents.get_mut(parent)) else { break };
+            let Some(parent) =
+                ticket.parent.as_ref().and_then(|parent| roster.agents.get_mut(parent))
+            else {
+                break;
+            };
             parent.subagents.remove(&agent);
             agent = parent.ticket.agent.clone();
         }
@@ -222,7 +260,8 @@ impl Supervisor {
 /// Closes the books and the journal of an agent that cannot do so itself.
 async fn bury(ports: &Ports, agent: &AgentId, outcome: &Outcome) -> Result<(), ActorProcessingErr> {
     ports.coordinator.send(Command::Abandon(Some(agent.clone()))).await?;
-    let (mut journal, records) = Journal::<Record>::open(&*ports.bus, agent.as_str(), AGENT_JOURNAL).await?;
+    let (mut journal, records) =
+        Journal::<Record>::open(&*ports.bus, agent.as_str(), AGENT_JOURNAL).await?;
     if !records.is_empty() {
         journal.append(&[Record { at: now(), event: Event::Finished(outcome.clone()) }]).await?;
     }

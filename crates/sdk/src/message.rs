@@ -63,9 +63,21 @@ pub enum System {
         agents: Vec<String>,
     },
     /// A call failed and will be tried again.
-    ApiRetry { attempt: u32, max_retries: u32, retry_delay_ms: u64, error_status: Option<u16>, error: String },
+    ApiRetry {
+        attempt: u32,
+        max_retries: u32,
+        retry_delay_ms: u64,
+        error_status: Option<u16>,
+        error: String,
+    },
     /// A subagent started.
-    TaskStarted { task_id: String, tool_use_id: String, description: String, subagent_type: String, is_backgrounded: bool },
+    TaskStarted {
+        task_id: String,
+        tool_use_id: String,
+        description: String,
+        subagent_type: String,
+        is_backgrounded: bool,
+    },
     /// A subagent ended: `completed`, `failed` or `stopped`.
     TaskNotification { task_id: String, tool_use_id: String, status: &'static str, summary: String },
 }

@@ -33,8 +33,14 @@ pub struct Options {
 }
 
 impl Options {
-    pub(crate) fn spec(&self, config: &Config, toolbox: &Toolbox, workspace: &Path) -> Result<AgentSpec, QueryError> {
-        let model = config.catalog.choose(self.model.as_deref().unwrap_or(DEFAULT_MODEL), self.effort)?;
+    pub(crate) fn spec(
+        &self,
+        config: &Config,
+        toolbox: &Toolbox,
+        workspace: &Path,
+    ) -> Result<AgentSpec, QueryError> {
+        let model =
+            config.catalog.choose(self.model.as_deref().unwrap_or(DEFAULT_MODEL), self.effort)?;
         if self.max_budget_usd.is_some() {
             config.catalog.price(&model.id)?;
         }
@@ -45,7 +51,10 @@ impl Options {
             model,
             system: system_prompt(workspace),
             tools,
-            permissions: Permissions { mode: self.permission_mode, allow: fleet_policy::parse_rules(&self.allowed_tools.join(","))? },
+            permissions: Permissions {
+                mode: self.permission_mode,
+                allow: fleet_policy::parse_rules(&self.allowed_tools.join(","))?,
+            },
             subagents,
             max_turns: self.max_turns,
             max_retries: config.max_retries,

@@ -4,8 +4,8 @@ use std::{collections::HashMap, time::Duration};
 
 use fleet_budget::{Catalog, Spend};
 use fleet_protocol::{
-    AGENT_TOOL, AgentId, Block, Ending, Event, FailureKind, Halt, Moment, Outcome, Record, Recourse, Reply, Role, Sequel,
-    Subagent, ToolCall, ToolOutput, ToolStatus,
+    AGENT_TOOL, AgentId, Block, Ending, Event, FailureKind, Halt, Moment, Outcome, Record,
+    Recourse, Reply, Role, Sequel, Subagent, ToolCall, ToolOutput, ToolStatus,
 };
 use jiff::Timestamp;
 use uuid::Uuid;
@@ -23,7 +23,13 @@ pub(crate) struct Projection {
 
 impl Projection {
     pub(crate) fn new(session: AgentId) -> Self {
-        Self { session, max_retries: 0, subagents: HashMap::new(), calls: HashMap::new(), denials: Vec::new() }
+        Self {
+            session,
+            max_retries: 0,
+            subagents: HashMap::new(),
+            calls: HashMap::new(),
+            denials: Vec::new(),
+        }
     }
 
     pub(crate) fn messages_for(&mut self, agent: &AgentId, record: Record) -> Vec<Message> {
@@ -45,16 +51,28 @@ impl Projection {
                     model: spec.model.id.clone(),
                     permission_mode: spec.permissions.mode,
                     tools: spec.tools.iter().map(|tool| listed(&tool.name)).collect(),
-                    agents: spec.subagents.iter().map(|definition| definition.name.clone()).collect(),
+                    agents: spec
+                        .subagents
+                        .iter()
+                        .map(|definition| definition.name.clone())
+                        .collect(),
                 })]
             }
             Event::Replied { sequel: Sequel::AskAgain { .. }, .. } => Vec::new(),
             Event::Replied { reply, .. } => self.reply(agent, &reply, at),
             Event::CallFailed { error, recourse: Recourse::Retry { attempt, delay_ms } } => {
                 let (max_retries, error_status) = (self.max_retries, error.status);
-                vec![Body::System(System::ApiRetry { attempt, max_retries, retry_delay_ms: delay_ms, error_status, error: error.message })]
+                vec![Body::System(System::ApiRetry {
+                    attempt,
+                    max_retries,
+                    retry_delay_ms: delay_ms,
+                    error_status,
+                    error: error.message,
+                })]
             }
-            Event::ToolFinished { call, output } => vec![self.tool_result(agent, &call, output, at)],
+            Event::ToolFinished { call, output } => {
+                vec![self.tool_result(agent, &call, output, at)]
+            }
             Event::SubagentStarted(subagent) => {
                 self.subagents.insert(subagent.agent.clone(), subagent.clone());
                 vec![Body::System(System::TaskStarted {
@@ -71,11 +89,19 @@ impl Projection {
                 let (status, summary) = match &outcome.ending {
                     Ending::Completed => ("completed", outcome.text),
                     ending @ Ending::Halted(_) => ("stopped", ending.to_string()),
-                    ending @ (Ending::MaxTurns(_) | Ending::Failed(..)) => ("failed", ending.to_string()),
+                    ending @ (Ending::MaxTurns(_) | Ending::Failed(..)) => {
+                        ("failed", ending.to_string())
+                    }
                 };
                 let (task_id, tool_use_id) = (child.to_string(), subagent.call.clone());
-                let notice = Body::System(System::TaskNotification { task_id, tool_use_id, status, summary });
-                let result = (!subagent.background).then(|| self.tool_result(agent, &subagent.call, report, at));
+                let notice = Body::System(System::TaskNotification {
+                    task_id,
+                    tool_use_id,
+                    status,
+                    summary,
+                });
+                let result = (!subagent.background)
+                    .then(|| self.tool_result(agent, &subagent.call, report, at));
                 std::iter::once(notice).chain(result).collect()
             }
             Event::Started { .. }
@@ -112,28 +138,50 @@ impl Projection {
     fn tool_result(&mut self, agent: &AgentId, id: &str, output: ToolOutput, at: Moment) -> Body {
         let call = self.calls.get(agent).into_iter().flatten().find(|call| call.id == id);
         if let (ToolStatus::Denied, Some(ToolCall { id, name, input })) = (output.status, call) {
-            self.denials.push(Denial { tool_name: name.clone(), tool_use_id: id.clone(), tool_input: input.clone() });
+            self.denials.push(Denial {
+                tool_name: name.clone(),
+                tool_use_id: id.clone(),
+                tool_input: input.clone(),
+            });
         }
         Body::User {
-            message: fleet_protocol::Message { role: Role::User, content: vec![Block::tool_result(id, &output)] },
+            message: fleet_protocol::Message {
+                role: Role::User,
+                content: vec![Block::tool_result(id, &output)],
+            },
             parent_tool_use_id: self.parent_call(agent),
-            tool_use_result: if output.status == ToolStatus::Ok { output.data } else { output.text.into() },
+            tool_use_result: if output.status == ToolStatus::Ok {
+                output.data
+            } else {
+                output.text.into()
+            },
             timestamp: timestamp(at),
         }
     }
 
-    pub(crate) fn result(&mut self, outcome: Outcome, spend: &Spend, catalog: &Catalog, took: Duration) -> Message {
+    pub(crate) fn result(
+        &mut self,
+        outcome: Outcome,
+        spend: &Spend,
+        catalog: &Catalog,
+        took: Duration,
+    ) -> Message {
         let Outcome { ending, text, stop_reason, tally } = outcome;
         let (subtype, terminal_reason) = match &ending {
             Ending::Completed => (Subtype::Success, "completed"),
             Ending::MaxTurns(_) => (Subtype::ErrorMaxTurns, "max_turns"),
             Ending::Halted(Halt::Budget(_)) => (Subtype::ErrorMaxBudgetUsd, "budget_exhausted"),
-            Ending::Halted(Halt::Interrupted | Halt::Orphaned) => (Subtype::ErrorDuringExecution, "aborted_streaming"),
-            Ending::Failed(FailureKind::PromptTooLong, _) => (Subtype::ErrorDuringExecution, "prompt_too_long"),
-            Ending::Failed(FailureKind::Crashed, _) => (Subtype::ErrorDuringExecution, "crashed"),
-            Ending::Failed(FailureKind::ApiError | FailureKind::Unauthorized | FailureKind::Refusal, _) => {
-                (Subtype::ErrorDuringExecution, "api_error")
+            Ending::Halted(Halt::Interrupted | Halt::Orphaned) => {
+                (Subtype::ErrorDuringExecution, "aborted_streaming")
             }
+            Ending::Failed(FailureKind::PromptTooLong, _) => {
+                (Subtype::ErrorDuringExecution, "prompt_too_long")
+            }
+            Ending::Failed(FailureKind::Crashed, _) => (Subtype::ErrorDuringExecution, "crashed"),
+            Ending::Failed(
+                FailureKind::ApiError | FailureKind::Unauthorized | FailureKind::Refusal,
+                _,
+            ) => (Subtype::ErrorDuringExecution, "api_error"),
         };
         let model_usage = spend.by_model.iter().map(|(model, (usage, cost))| {
             let usage = ModelUsage {
@@ -155,7 +203,11 @@ impl Projection {
             errors: is_error.then(|| ending.to_string()).into_iter().collect(),
             stop_reason,
             terminal_reason,
-            num_turns: 1 + if let Ending::MaxTurns(limit) = ending { limit } else { tally.tool_uses },
+            num_turns: 1 + if let Ending::MaxTurns(limit) = ending {
+                limit
+            } else {
+                tally.tool_uses
+            },
             duration_ms: u64::try_from(took.as_millis()).unwrap_or(u64::MAX),
             duration_api_ms: tally.api_ms,
             total_cost_usd: spend.total().dollars(),
@@ -170,6 +222,7 @@ impl Projection {
 }
 
 fn timestamp(at: Moment) -> String {
-    let instant = i64::try_from(at.0).ok().and_then(|millis| Timestamp::from_millisecond(millis).ok());
+    let instant =
+        i64::try_from(at.0).ok().and_then(|millis| Timestamp::from_millisecond(millis).ok());
     format!("{:.3}", instant.unwrap_or(Timestamp::MAX))
 }

@@ -77,7 +77,14 @@ pub async fn query(prompt: impl Into<String>, options: Options) -> Result<Query,
         shared_scopes: Vec::new(),
     };
     let run = fleet.start(order).await?;
-    Ok(Query { fleet, run, projection: Projection::new(session), ready: VecDeque::new(), started, ended: false })
+    Ok(Query {
+        fleet,
+        run,
+        projection: Projection::new(session),
+        ready: VecDeque::new(),
+        started,
+        ended: false,
+    })
 }
 
 fn workspace_root(folder: PathBuf) -> Result<PathBuf, QueryError> {
@@ -94,11 +101,18 @@ impl Query {
     pub async fn next(&mut self) -> Result<Option<Message>, QueryError> {
         while self.ready.is_empty() && !self.ended {
             match self.run.next().await {
-                News::Recorded(agent, record) => self.ready.extend(self.projection.messages_for(&agent, record)),
+                News::Recorded(agent, record) => {
+                    self.ready.extend(self.projection.messages_for(&agent, record))
+                }
                 News::Ended(outcome) => {
                     self.ended = true;
                     let spend = self.fleet.spend(&self.run.id).await?;
-                    self.ready.push_back(self.projection.result(outcome, &spend, self.fleet.catalog(), self.started.elapsed()));
+                    self.ready.push_back(self.projection.result(
+                        outcome,
+                        &spend,
+                        self.fleet.catalog(),
+                        self.started.elapsed(),
+                    ));
                 }
                 News::ReplyBegan(_) | News::Restarting(..) => {}
             }

@@ -20,11 +20,15 @@ pub fn parse_front_matter<T: DeserializeOwned>(text: &str) -> Result<(T, &str), 
         Some((*end - line.len(), line.trim_end(), *end))
     });
     let opening = lines.find(|(_, line, _)| !line.is_empty());
-    let closing = opening.filter(|(_, line, _)| *line == "---").and_then(|_| lines.find(|(_, line, _)| *line == "---"));
+    let closing = opening
+        .filter(|(_, line, _)| *line == "---")
+        .and_then(|_| lines.find(|(_, line, _)| *line == "---"));
     let (yaml_end, _, body_start) = closing.ok_or(FrontMatterError::Missing)?;
     // The opening `---` is YAML too, and keeping it keeps the line numbers in errors true.
     let settings = serde_saphyr::from_str(&text[..yaml_end]);
-    let settings = settings.map_err(|error| FrontMatterError::Yaml(error.without_snippet().to_string().replace('\n', " ")))?;
+    let settings = settings.map_err(|error| {
+        FrontMatterError::Yaml(error.without_snippet().to_string().replace('\n', " "))
+    })?;
     Ok((settings, text[body_start..].trim()))
 }
 
@@ -42,17 +46,27 @@ mod tests {
     #[test]
     fn reads_a_file_as_editors_save_it() {
         let clean = "---\nname: docs\n---\n\nOne\n---\nTwo\n";
-        let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let utf16: Vec<u8> =
+            format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-        for bytes in [clean.as_bytes(), windows.as_bytes(), &utf16, b"\n--- \nname: docs \n---\t\nOne\n---\nTwo"] {
+        for bytes in [
+            clean.as_bytes(),
+            windows.as_bytes(),
+            &utf16,
+            b"\n--- \nname: docs \n---\t\nOne\n---\nTwo",
+        ] {
             let text = decode_text(bytes).unwrap();
-            assert_eq!(parse_front_matter(&text), Ok((Settings { name: "docs".into() }, "One\n---\nTwo")));
+            assert_eq!(
+                parse_front_matter(&text),
+                Ok((Settings { name: "docs".into() }, "One\n---\nTwo"))
+            );
         }
     }
 
     #[test]
     fn a_mistake_names_its_line_and_key() {
-        let error = parse_front_matter::<Settings>("---\nname: a\nnmae: b\n---\n").unwrap_err().to_string();
+        let error =
+            parse_front_matter::<Settings>("---\nname: a\nnmae: b\n---\n").unwrap_err().to_string();
         assert!(error.contains("nmae") && error.contains("line 3"), "{error}");
         for text in ["", "Only a body\n---\n---\n", "---\nname: a\n"] {
             assert_eq!(parse_front_matter::<Settings>(text), Err(FrontMatterError::Missing));

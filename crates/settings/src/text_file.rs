@@ -19,7 +19,10 @@ pub fn read_text_file(path: &Path) -> io::Result<String> {
 /// Decodes a file of at most [`MAX_FILE_BYTES`], with plain line endings. Editors may have added a byte order mark.
 pub fn decode_text(bytes: &[u8]) -> io::Result<String> {
     if bytes.len() > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} KiB; shorten it", MAX_FILE_BYTES >> 10)));
+        return Err(io::Error::other(format!(
+            "it is larger than {} KiB; shorten it",
+            MAX_FILE_BYTES >> 10
+        )));
     }
     Ok(encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n"))
 }

@@ -12,12 +12,15 @@ use crate::{
     turn::{Progress, Slot, Turn, find_tool},
 };
 
-const MAY_HAVE_RUN: &str = "This call was stopped part-way and may have had effects. Check before you repeat it.";
+const MAY_HAVE_RUN: &str =
+    "This call was stopped part-way and may have had effects. Check before you repeat it.";
 
 impl Agent {
     pub(super) fn advance_tools(&mut self) -> Result<(), OutOfOrder> {
         while let Phase::Tools(turn) = &self.state.phase {
-            if let Some((call, output)) = turn.slots.iter().find_map(|slot| self.answer_without_running(slot)) {
+            if let Some((call, output)) =
+                turn.slots.iter().find_map(|slot| self.answer_without_running(slot))
+            {
                 self.record(Event::ToolFinished { call, output })?;
             } else if let Some(index) = turn.next(&self.state.spec) {
                 self.take_up(index, turn.slots[index].call.clone())?;
@@ -38,14 +41,18 @@ impl Agent {
             (Progress::Incomplete(notice), _) => ToolOutput::failed(notice),
             (Progress::Started, None) if slot.running => return None,
             (Progress::Started, _) => ToolOutput::failed(MAY_HAVE_RUN),
-            (Progress::Fresh, Some(halt)) => ToolOutput::failed(Ending::Halted(halt.clone()).to_string()),
+            (Progress::Fresh, Some(halt)) => {
+                ToolOutput::failed(Ending::Halted(halt.clone()).to_string())
+            }
         };
         Some((slot.call.id.clone(), output))
     }
 
     fn take_up(&mut self, index: usize, call: ToolCall) -> Result<(), OutOfOrder> {
         let spec = self.state.spec.clone();
-        let output = match find_tool(&spec, &call).map(|tool| (tool, fleet_policy::judge(&spec.permissions, tool))) {
+        let output = match find_tool(&spec, &call)
+            .map(|tool| (tool, fleet_policy::judge(&spec.permissions, tool)))
+        {
             None => ToolOutput::failed(format!("There is no tool named `{}`.", call.name)),
             Some((_, Err(reason))) => ToolOutput::denied(reason),
             Some((tool, Ok(()))) if tool.name == AGENT_TOOL => match self.admit_subagent(&call) {
@@ -79,7 +86,9 @@ impl Agent {
 
     fn admit_subagent(&self, call: &ToolCall) -> Result<Subagent, String> {
         if self.state.subagents.len() >= MAX_OPEN_SUBAGENTS {
-            return Err(format!("{MAX_OPEN_SUBAGENTS} subagents are already running. Wait for some to end."));
+            return Err(format!(
+                "{MAX_OPEN_SUBAGENTS} subagents are already running. Wait for some to end."
+            ));
         }
         let subagent = subagent::requested(call, self.id.child(self.state.position))?;
         subagent::spec_of(&subagent, &self.state.spec, &self.catalog).map(|_| subagent)
@@ -99,9 +108,10 @@ impl Agent {
                 Ok(())
             }
             // It was admitted once, so the table of models has changed since.
-            Err(reason) => {
-                self.end_subagent(subagent.agent.clone(), Outcome::bare(Ending::Failed(FailureKind::ApiError, reason)))
-            }
+            Err(reason) => self.end_subagent(
+                subagent.agent.clone(),
+                Outcome::bare(Ending::Failed(FailureKind::ApiError, reason)),
+            ),
         }
     }
 }

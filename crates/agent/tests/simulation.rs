@@ -1,0 +1,241 @@
+//! One agent against random replies, failures, halts and crashes, some of which tear a write.
+#![expect(clippy::unwrap_used, reason = "tests")]
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, LazyLock},
+};
+
+use fleet_agent::{Agent, CallEnd, Effect, Input, Step};
+use fleet_budget::Catalog;
+use fleet_protocol::*;
+use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+use serde_json::{Value, json};
+
+static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::built_in()));
+
+#[derive(Clone, Debug)]
+enum Move {
+    Reply(StopReason, Vec<&'static str>),
+    Fail,
+    Refuse,
+    EndTool(Index),
+    EndSubagent(Index),
+    Interrupt,
+}
+
+/// A move, and whether the process dies having stored only some of the records that it led to.
+fn any_move() -> impl Strategy<Value = (Move, Option<Index>)> {
+    use StopReason::*;
+    let reasons = vec![
+        ToolUse,
+        ToolUse,
+        ToolUse,
+        ToolUse,
+        EndTurn,
+        MaxTokens,
+        PauseTurn,
+        SchemaEnforcementFailed,
+    ];
+    let tools = prop::collection::vec(
+        prop::sample::select(vec!["Look", "Change", "Agent", "Background", "Unknown"]),
+        0..5,
+    );
+    let next = prop_oneof![
+        20 => (prop::sample::select(reasons), tools).prop_map(|(reason, tools)| Move::Reply(reason, tools)),
+        2 => Just(Move::Fail),
+        1 => Just(Move::Refuse),
+        30 => any::<Index>().prop_map(Move::EndTool),
+        15 => any::<Index>().prop_map(Move::EndSubagent),
+        1 => Just(Move::Interrupt),
+    ];
+    (next, prop::option::weighted(0.1, any::<Index>()))
+}
+
+fn ticket(run: usize) -> Ticket {
+    let tool = |name: &str, read_only| ToolSpec {
+        name: name.into(),
+        description: String::new(),
+        input_schema: json!({}),
+        read_only,
+    };
+    let (agent, subagents) = (AgentId::new("root"), vec![fleet_agent::general_purpose()]);
+    let spec = AgentSpec {
+        model: CATALOG.choose("sonnet", None).unwrap(),
+        system: String::new(),
+        tools: vec![tool("Look", true), tool("Change", false), fleet_agent::agent_tool(&subagents)],
+        permissions: Permissions {
+            mode: PermissionMode::BypassPermissions,
+            ..Permissions::default()
+        },
+        subagents,
+        max_turns: None,
+        max_retries: 8,
+        depth: 0,
+    };
+    let workspace = WorkspaceSpec { root: ".".into(), honour_ignore_files: true };
+    let run = Run {
+        id: ScopeId::new(run.to_string()),
+        shared_scopes: vec![],
+        root: agent.clone(),
+        workspace,
+    };
+    Ticket {
+        agent,
+        parent: None,
+        run: run.into(),
+        spec: spec.into(),
+        prompt: Prompt::new("Go"),
+        background: false,
+    }
+}
+
+#[derive(Default)]
+struct World {
+    journal: Vec<Record>,
+    call: Option<HoldId>,
+    tools: BTreeMap<usize, ToolCall>,
+    subagents: BTreeSet<AgentId>,
+    open_holds: BTreeSet<HoldId>,
+    changes: BTreeSet<String>,
+    sent: Vec<Value>,
+}
+
+impl World {
+    fn start(&mut self) -> Agent {
+        (self.call, self.tools) = (None, BTreeMap::new());
+        let stored = serde_json::to_string(&self.journal).unwrap();
+        let journal: Vec<Record> = serde_json::from_str(&stored).unwrap();
+        let mut agent =
+            Agent::recover(&ticket(journal.len()), &journal, CATALOG.clone(), Moment(0)).unwrap();
+        self.open_holds
+            .retain(|hold| agent.last_closing().is_none_or(|(closed, _)| closed != *hold));
+        self.take(agent.handle(Input::Woken, Moment(0)).unwrap());
+        agent
+    }
+
+    fn take(&mut self, step: Step) {
+        self.journal.extend(step.records);
+        for effect in step.effects {
+            match effect {
+                Effect::Call(call) => {
+                    assert!(self.open_holds.is_empty(), "the last hold was left open");
+                    self.check_history(&call.request);
+                    self.open_holds.insert(call.hold.id.clone());
+                    self.call = Some(call.hold.id);
+                }
+                Effect::Close(hold, _) => drop(self.open_holds.remove(&hold)),
+                Effect::RunTool(slot, call) => {
+                    assert!(
+                        self.tools
+                            .values()
+                            .all(|other| other.name == "Look" && call.name == "Look"),
+                        "a change runs alone"
+                    );
+                    assert!(
+                        call.name == "Look" || self.changes.insert(call.id.clone()),
+                        "a change ran twice"
+                    );
+                    self.tools.insert(slot, call);
+                }
+                Effect::StartSubagent(ticket) => drop(self.subagents.insert(ticket.agent)),
+                Effect::StopWork { .. } => self.tools.clear(),
+                Effect::Pause(..) | Effect::Tell(..) => {}
+            }
+        }
+    }
+
+    fn check_history(&mut self, request: &Request) {
+        let messages: Vec<Value> =
+            request.messages.iter().map(|message| json!(**message)).collect();
+        let blocks = |message: &Value| message["content"].as_array().unwrap().clone();
+        for (message, next) in
+            messages.iter().zip(messages.iter().skip(1).chain([&json!({"content": []})]))
+        {
+            let calls: Vec<_> =
+                blocks(message).iter().filter_map(|block| block.get("id").cloned()).collect();
+            let results: Vec<_> =
+                blocks(next).iter().map_while(|block| block.get("tool_use_id").cloned()).collect();
+            assert_eq!(calls, results, "results come first, in order");
+        }
+        let flat: Vec<_> = messages.iter().flat_map(blocks).collect();
+        assert!(flat.starts_with(&self.sent), "history only grows");
+        self.sent = flat;
+    }
+
+    fn input_for(&mut self, next: Move) -> Option<Input> {
+        let pick = |which: Index, count: usize| which.index(count.max(1));
+        Some(match next {
+            Move::Reply(stop_reason, tools) => {
+                let position = self.call.take()?.position;
+                let calls = tools.iter().enumerate().map(|(number, name)| {
+                    let input = json!({"description": "d", "prompt": "p", "run_in_background": *name == "Background"});
+                    let name = if *name == "Background" { "Agent" } else { name };
+                    Block::new(&json!({"type": "tool_use", "id": format!("{position}-{number}"), "name": name, "input": input}))
+                });
+                let content = std::iter::once(Block::text("Hm.")).chain(calls).collect();
+                let (id, model, usage) = (String::new(), String::new(), Some(Usage::default()));
+                let reply = Reply {
+                    id,
+                    model,
+                    content,
+                    stop_reason,
+                    stop_category: None,
+                    usage,
+                    us_only: false,
+                    request_id: None,
+                };
+                Input::CallEnded(CallEnd::Replied {
+                    reply,
+                    max_tokens: 8_000 * (1 + position % 4),
+                    duration_ms: 0,
+                })
+            }
+            Move::Fail => self
+                .call
+                .take()
+                .map(|_| Input::CallEnded(CallEnd::Failed(CallError::lost("cut"))))?,
+            Move::Refuse => {
+                self.call.take().map(|_| Input::CallEnded(CallEnd::Refused("no room".into())))?
+            }
+            Move::EndTool(which) => {
+                let slot = *self.tools.keys().nth(pick(which, self.tools.len()))?;
+                self.tools.remove(&slot);
+                Input::ToolEnded(slot, ToolOutput::ok("Ran."))
+            }
+            Move::EndSubagent(which) => {
+                let agent = self.subagents.iter().nth(pick(which, self.subagents.len()))?.clone();
+                self.subagents.remove(&agent);
+                Input::Mail(Mail::SubagentEnded(agent, Outcome::bare(Ending::Completed)))
+            }
+            Move::Interrupt => Input::Mail(Mail::Halt(Halt::Interrupted)),
+        })
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn the_history_stays_valid_and_nothing_runs_twice_or_is_left(moves in prop::collection::vec(any_move(), 0..120)) {
+        let mut world = World::default();
+        let mut agent = world.start();
+        for (next, crash) in moves {
+            let Some(input) = world.input_for(next) else { continue };
+            let step = agent.handle(input, Moment(0)).unwrap();
+            match crash {
+                None => world.take(step),
+                Some(stored) => {
+                    world.journal.extend_from_slice(&step.records[..stored.index(step.records.len() + 1)]);
+                    agent = world.start();
+                }
+            }
+            let is_busy = world.call.is_some() || !world.tools.is_empty() || !world.subagents.is_empty();
+            prop_assert_eq!(agent.outcome().is_none(), is_busy, "an agent ends exactly when it has nothing under way");
+            prop_assert!(is_busy || world.open_holds.is_empty());
+            if matches!(agent.outcome(), Some(Outcome { ending: Ending::Halted(_), .. })) {
+                agent = world.start();
+            }
+        }
+    }
+}

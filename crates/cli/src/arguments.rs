@@ -1,0 +1,127 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use fleet_protocol::{Effort, Money, PermissionMode};
+use fleet_review::Severity;
+
+/// Runs coding agents side by side, within a budget that holds.
+#[derive(Parser)]
+#[command(
+    name = "fleet",
+    version,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true
+)]
+#[command(arg_required_else_help = true, disable_help_subcommand = true)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) print: PrintArguments,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Review a branch, uncommitted work or a patch with parallel agents
+    #[command(
+        after_help = "Exit codes: 0 complete, 1 a finding at or above --fail-on, 2 bad usage, 3 partial or failed."
+    )]
+    Review(ReviewArguments),
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum OutputFormat {
+    Text,
+    Json,
+    StreamJson,
+}
+
+#[derive(Args)]
+pub(crate) struct PrintArguments {
+    /// Run one agent on PROMPT and print its result
+    #[arg(short, long, required = true)]
+    pub(crate) print: bool,
+    /// What to do; read from standard input if absent
+    pub(crate) prompt: Option<String>,
+    /// How to print the result
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output_format: OutputFormat,
+    /// With the json format, print every message and not only the result
+    #[arg(long)]
+    pub(crate) verbose: bool,
+    /// A model's id, or one of opus, sonnet, haiku, fable
+    #[arg(long, env = "ANTHROPIC_MODEL", hide_env_values = true, default_value = fleet_sdk::DEFAULT_MODEL)]
+    pub(crate) model: String,
+    /// How hard the model works: low, medium, high, xhigh or max
+    #[arg(long)]
+    pub(crate) effort: Option<Effort>,
+    /// How many replies may use tools
+    #[arg(long, value_name = "N")]
+    pub(crate) max_turns: Option<u32>,
+    /// The most that the run may spend, subagents included
+    #[arg(long, value_name = "DOLLARS", allow_negative_numbers = true)]
+    pub(crate) max_budget_usd: Option<Money>,
+    /// Rules that approve tool calls in advance, separated by commas or spaces
+    #[arg(long = "allowedTools", alias = "allowed-tools", value_name = "RULES", num_args = 1..)]
+    pub(crate) allowed_tools: Vec<String>,
+    /// default, acceptEdits, dontAsk, plan or bypassPermissions
+    #[arg(long, value_name = "MODE", default_value = "default")]
+    pub(crate) permission_mode: PermissionMode,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum ReviewFormat {
+    Text,
+    Json,
+    Markdown,
+    Sarif,
+}
+
+#[derive(Args)]
+pub(crate) struct ReviewArguments {
+    /// Review the commits since the head left this branch; without it, review uncommitted work
+    #[arg(long, value_name = "REF")]
+    pub(crate) base: Option<String>,
+    /// The tip of the change [default: HEAD]
+    #[arg(long, value_name = "REF", requires = "base", conflicts_with = "uncommitted")]
+    pub(crate) head: Option<String>,
+    /// With --base, take in uncommitted work as well
+    #[arg(long)]
+    pub(crate) uncommitted: bool,
+    /// Review a patch file, or standard input for -
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["base", "head", "uncommitted"])]
+    pub(crate) patch: Option<PathBuf>,
+    /// How to print the report
+    #[arg(long, default_value = "text")]
+    pub(crate) format: ReviewFormat,
+    /// A model's id, or one of opus, sonnet, haiku, fable
+    #[arg(long, default_value = fleet_review::DEFAULT_MODEL)]
+    pub(crate) model: String,
+    /// How hard the model works: low, medium, high, xhigh or max
+    #[arg(long)]
+    pub(crate) effort: Option<Effort>,
+    /// The most that this run may spend
+    #[arg(long, value_name = "DOLLARS", default_value_t = fleet_review::DEFAULT_BUDGET, allow_negative_numbers = true)]
+    pub(crate) max_budget_usd: Money,
+    /// Use exactly these reviewers, whatever the change's size
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub(crate) reviewers: Vec<String>,
+    /// A folder of reviewers' files, which add to or replace the built-in ones
+    #[arg(long, value_name = "DIR")]
+    pub(crate) reviewers_dir: Option<PathBuf>,
+    /// How many agents work at once
+    #[arg(long, value_name = "N", default_value_t = fleet_review::DEFAULT_PARALLEL)]
+    #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=256))]
+    pub(crate) parallel: usize,
+    /// Exit with 1 if a finding is at least this severe: critical, high, medium or low
+    #[arg(long, value_name = "SEVERITY")]
+    pub(crate) fail_on: Option<Severity>,
+    /// Show the plan and its most cost, and spend nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Do not reuse or resume the work of earlier runs
+    #[arg(long)]
+    pub(crate) fresh: bool,
+}

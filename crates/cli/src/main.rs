@@ -1,0 +1,83 @@
+//! The `fleet` program: arguments, signals and terminal output.
+
+mod arguments;
+mod print;
+mod progress;
+mod review;
+mod text;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::{
+    runtime::Builder,
+    signal::unix::{SignalKind, signal},
+};
+
+fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let _ = error.print();
+            let is_review = std::env::args_os().nth(1).is_some_and(|word| word == "review");
+            return match (error.use_stderr(), is_review) {
+                (false, _) => ExitCode::SUCCESS,
+                (true, true) => review::BAD_USAGE.into(),
+                (true, false) => ExitCode::FAILURE,
+            };
+        }
+    };
+    // Each agent keeps a journal and a connection open, and the usual soft limit is only 1,024 files.
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20), hard);
+    }
+    let (done, failure) = match arguments.command {
+        Some(Command::Review(arguments)) => {
+            (run(Builder::new_multi_thread(), review::run(arguments)), review::BAD_USAGE)
+        }
+        // An agent mostly waits, and its tools have threads of their own.
+        None => (run(Builder::new_current_thread(), print::run(arguments.print)), 1),
+    };
+    done.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "fleet: {}", fleet_review::visible(&error.to_string()));
+        failure.into()
+    })
+}
+
+fn run(
+    mut builder: Builder,
+    command: impl Future<Output = anyhow::Result<ExitCode>>,
+) -> anyhow::Result<ExitCode> {
+    let runtime = builder.enable_all().build()?;
+    let done = runtime.block_on(command);
+    runtime.shutdown_background();
+    done
+}
+
+/// Takes over Ctrl-C and SIGTERM. The first calls `stop`, so that the run can end with a result. A second ends the
+/// process at once.
+fn on_signal(
+    stop: impl Future<Output = ()>,
+) -> io::Result<impl Future<Output = std::convert::Infallible>> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        let mut next =
+            async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+        next().await;
+        stop.await;
+        next().await;
+        std::process::exit(130)
+    })
+}
+
+fn write_json_line(value: &impl serde::Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    io::stdout().write_all(&line)
+}

@@ -1,0 +1,258 @@
+//! Puts a claim on the line that its quote is on. Models miscount lines, so the quote decides and the number breaks ties.
+
+use std::{collections::BTreeSet, ops::RangeInclusive};
+
+use fleet_diff::{FileDiff, LineKind, Mode};
+
+use crate::{ExcerptLine, Finding, Side, tools::Claim};
+
+const EXCERPT_CONTEXT: u32 = 2;
+const MAX_EXCERPT_LINES: usize = 12;
+const MAX_EXCERPT_LINE_BYTES: usize = 300;
+
+/// Consecutive lines, searchable without regard to white space.
+struct Passage<'a> {
+    side: Side,
+    lines: Vec<(u32, &'a str)>,
+    squeezed: String,
+    /// Where each line ends in `squeezed`.
+    ends: Vec<usize>,
+}
+
+fn squeeze(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| !c.is_whitespace() && *c != '\u{feff}')
+}
+
+/// The quote as given, then without the margins that a model may have copied with it.
+fn readings(quote: &str) -> impl Iterator<Item = String> {
+    fn without_margin(row: &str) -> &str {
+        let unsigned = row.strip_prefix(['+', '-']).unwrap_or(row).trim_start();
+        let unnumbered = unsigned.trim_start_matches(|c: char| c.is_ascii_digit());
+        unnumbered
+            .strip_prefix(['|', '\t'])
+            .filter(|_| unnumbered.len() < unsigned.len())
+            .unwrap_or(unsigned)
+    }
+    let stripped: String = quote.lines().map(without_margin).flat_map(squeeze).collect();
+    [squeeze(quote).collect(), stripped].into_iter().filter(|reading| !reading.is_empty())
+}
+
+pub(crate) fn holds_quote(text: &str, quote: &str) -> bool {
+    let text: String = squeeze(text).collect();
+    readings(quote).any(|reading| text.contains(&reading))
+}
+
+impl<'a> Passage<'a> {
+    fn new(side: Side, lines: Vec<(u32, &'a str)>) -> Self {
+        let (mut squeezed, mut ends) = (String::new(), Vec::new());
+        for (_, text) in &lines {
+            squeezed.extend(squeeze(text));
+            ends.push(squeezed.len());
+        }
+        Self { side, lines, squeezed, ends }
+    }
+
+    fn find(&self, squeezed_quote: &str) -> Vec<RangeInclusive<u32>> {
+        let line_at = |offset| self.lines[self.ends.partition_point(|end| *end <= offset)].0;
+        let mut spans: Vec<_> = self
+            .squeezed
+            .match_indices(squeezed_quote)
+            .map(|(start, found)| line_at(start)..=line_at(start + found.len() - 1))
+            .collect();
+        spans.dedup();
+        spans
+    }
+
+    fn excerpt(&self, span: &RangeInclusive<u32>, line: u32) -> Vec<ExcerptLine> {
+        let first = (*span.start())
+            .max(line.saturating_sub(MAX_EXCERPT_LINES as u32 / 2))
+            .saturating_sub(EXCERPT_CONTEXT);
+        let shown = self.lines.iter().filter(|(number, _)| {
+            (first..=span.end().saturating_add(EXCERPT_CONTEXT)).contains(number)
+        });
+        let clip =
+            |text: &str| match text.split_at(text.floor_char_boundary(MAX_EXCERPT_LINE_BYTES)) {
+                (whole, "") => whole.to_owned(),
+                (start, _) => format!("{start}…"),
+            };
+        let excerpt = |(line, text): &(u32, &str)| ExcerptLine {
+            line: *line,
+            text: clip(text.trim_start_matches('\u{feff}')),
+        };
+        shown.take(MAX_EXCERPT_LINES).map(excerpt).collect()
+    }
+}
+
+/// The changed files that a claim's path means. Models add `./` or `b/`, and use a renamed file's old name.
+pub(crate) fn files_named<'a>(path: &str, files: &'a [FileDiff]) -> Vec<&'a FileDiff> {
+    let bare = ["./", "/", "b/", "a/"].iter().filter_map(|prefix| path.strip_prefix(prefix));
+    let old_name = |file: &FileDiff| matches!(&file.change, fleet_diff::Change::Renamed { from } if from == path);
+    let by_name = std::iter::once(path)
+        .chain(bare)
+        .map(|path| files.iter().filter(|file| file.path == path).collect());
+    by_name
+        .chain([files.iter().filter(|file| old_name(file)).collect()])
+        .find(|found: &Vec<_>| !found.is_empty())
+        .unwrap_or_default()
+}
+
+/// Anchors a claim in its file's diffs and in the file's whole `text` after the change, where that is known.
+pub(crate) fn anchor(
+    claim: &Claim,
+    diffs: &[&FileDiff],
+    text: Option<&str>,
+) -> Result<Finding, &'static str> {
+    let hunks = || diffs.iter().flat_map(|file| &file.hunks);
+    let numbers = |kind| -> BTreeSet<_> {
+        let of_kind = hunks().flat_map(|hunk| &hunk.lines).filter(|line| line.kind == kind);
+        of_kind.map(|line| if kind == LineKind::Removed { line.old } else { line.new }).collect()
+    };
+    let (added, removed, context) =
+        (numbers(LineKind::Added), numbers(LineKind::Removed), numbers(LineKind::Context));
+    let hunk_passages = |side, other_side| {
+        hunks().map(move |hunk| {
+            let lines = hunk.lines.iter().filter(|line| line.kind != other_side);
+            Passage::new(
+                side,
+                lines
+                    .map(|line| {
+                        (if side == Side::Old { line.old } else { line.new }, line.text.as_str())
+                    })
+                    .collect(),
+            )
+        })
+    };
+    // Reading a link gives its target's text, not the line that changed.
+    let mut passages: Vec<_> =
+        match text.filter(|_| diffs.iter().all(|file| file.new_mode != Some(Mode::Symlink))) {
+            Some(text) => vec![Passage::new(Side::New, (1..).zip(text.lines()).collect())],
+            None if diffs.is_empty() => {
+                return Err("there is no such file in the change or in the repository");
+            }
+            None => hunk_passages(Side::New, LineKind::Removed).collect(),
+        };
+    passages.extend(hunk_passages(Side::Old, LineKind::Added));
+
+    let touches = |lines: &BTreeSet<u32>, span: &RangeInclusive<u32>| {
+        lines.range(span.clone()).next().copied()
+    };
+    let best_for = |reading: String| {
+        let spans = passages.iter().flat_map(|passage| {
+            passage.find(&reading).into_iter().map(move |span| (passage, span))
+        });
+        let ranked = spans.filter_map(|(passage, span)| {
+            let changed = touches(if passage.side == Side::Old { &removed } else { &added }, &span);
+            let shown = changed.or(touches(&context, &span));
+            let distance =
+                span.start().saturating_sub(claim.line).max(claim.line.saturating_sub(*span.end()));
+            let rank = (
+                distance > 0,
+                passage.side == Side::Old && distance == 0,
+                changed.is_none(),
+                shown.is_none(),
+                passage.side,
+                distance,
+            );
+            let is_shown = passage.side == Side::Old && removed.contains(&claim.line)
+                || passage.side == Side::New
+                    && (added.contains(&claim.line) || context.contains(&claim.line));
+            let line = if distance == 0 && (is_shown || shown.is_none()) {
+                claim.line
+            } else {
+                shown.unwrap_or(*span.start())
+            };
+            (passage.side == Side::New || changed.is_some()).then_some((
+                rank,
+                passage,
+                span,
+                line,
+                shown.is_some(),
+            ))
+        });
+        ranked.min_by_key(|(rank, ..)| *rank)
+    };
+    let (_, passage, span, line, in_diff) =
+        readings(&claim.quote).find_map(best_for).ok_or("its quote is not in the code")?;
+    Ok(Finding {
+        path: diffs.first().map_or_else(
+            || claim.path.trim_start_matches("./").to_owned(),
+            |file| file.path.clone(),
+        ),
+        line,
+        side: passage.side,
+        start_line: *span.start(),
+        end_line: *span.end(),
+        severity: claim.severity,
+        title: claim.title.split_whitespace().collect::<Vec<_>>().join(" "),
+        body: claim.body.trim().to_owned(),
+        verified: false,
+        verification: String::new(),
+        reviewers: Vec::new(),
+        quote: claim.quote.clone(),
+        excerpt: passage.excerpt(&span, line),
+        in_diff,
+        part: 0,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Severity;
+
+    const PATCH: &str = "--- a/f.py\n+++ b/f.py\n@@ -4,3 +4,4 @@\n def pay(order):\n-    check(order)\n+    total = 0\n+    return total\n x = 1\n";
+    const TEXT: &str = "\u{feff}import os\n    total = 0\n\x0c\ndef pay(order):\n    total = 0\n    return total\nx = 1\nlast()";
+
+    fn place(
+        quote: &str,
+        line: u32,
+        text: Option<&str>,
+    ) -> Result<(Side, u32, bool), &'static str> {
+        let files = fleet_diff::parse_patch(PATCH.as_bytes()).unwrap();
+        let claim = Claim {
+            path: "b/f.py".into(),
+            line,
+            quote: quote.into(),
+            severity: Severity::Low,
+            title: "t".into(),
+            body: "b".into(),
+        };
+        anchor(&claim, &files_named(&claim.path, &files), text)
+            .map(|finding| (finding.side, finding.line, finding.in_diff))
+    }
+
+    #[test]
+    fn the_quote_decides_and_the_number_breaks_ties() {
+        for (quote, line, expected) in [
+            ("return total", 6, (Side::New, 6, true)),
+            ("return total", 60, (Side::New, 6, true)),
+            ("total = 0", 3, (Side::New, 5, true)),
+            ("total = 0", 2, (Side::New, 2, false)),
+            ("def pay(order):\n  total=0", 99, (Side::New, 5, true)),
+            ("+5|    total = 0\n+6|    return total", 6, (Side::New, 6, true)),
+            ("-    check(order)", 5, (Side::Old, 5, true)),
+            ("def pay(order):\n    check(order)", 4, (Side::Old, 5, true)),
+            ("import os", 1, (Side::New, 1, false)),
+            ("last()", 0, (Side::New, 8, false)),
+        ] {
+            assert_eq!(place(quote, line, Some(TEXT)), Ok(expected), "{quote:?} at {line}");
+        }
+    }
+
+    #[test]
+    fn without_the_file_the_hunks_are_the_code() {
+        assert_eq!(place("return total", 1, None), Ok((Side::New, 6, true)));
+        assert_eq!(place("last()", 8, None), Err("its quote is not in the code"));
+    }
+
+    #[test]
+    fn a_quote_that_is_nowhere_is_refused() {
+        for quote in ["return total + 1", "+", " \n"] {
+            assert_eq!(
+                place(quote, 6, Some(TEXT)),
+                Err("its quote is not in the code"),
+                "{quote:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! What a review will do, worked out before anything is spent.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use fleet_budget::Catalog;
+use fleet_protocol::{Effort, ModelChoice, Money, Usage};
+use serde::Serialize;
+
+use crate::{
+    FileReport, FileStatus, ReviewError, Source,
+    digest::digest,
+    prompt, report,
+    reviewer::{self, Reviewer},
+    rules::BaseTree,
+    source::Changeset,
+    split::split,
+    triage,
+};
+
+/// The model used when none is named.
+pub const DEFAULT_MODEL: &str = "sonnet";
+
+/// The budget used when none is given.
+pub const DEFAULT_BUDGET: Money = Money::from_cents(500);
+
+/// How many agents work at once when no number is given.
+pub const DEFAULT_PARALLEL: usize = 8;
+
+/// About 45,000 tokens. Attention thins out long before the window is full, and reviewers need room to read.
+const MAX_PART_BYTES: u64 = 160_000;
+
+/// The share of the budget that reviewers cannot touch.
+const VERIFYING_PERCENT: u64 = 25;
+
+/// Only for the outline's estimate. Holds never rely on it.
+const TYPICAL_BYTES_PER_TOKEN: u64 = 3;
+
+/// What a caller can choose about a review.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// A model's id or alias.
+    pub model: String,
+    /// How hard the model works. The model's own default if unset.
+    pub effort: Option<Effort>,
+    /// The most that this run of the review may spend.
+    pub budget: Money,
+    /// The reviewers to use, whatever the change's size. Chosen by size if empty.
+    pub reviewers: Vec<String>,
+    /// A folder of further reviewers.
+    pub reviewers_dir: Option<PathBuf>,
+    /// How many agents work at once.
+    pub parallel: usize,
+    /// Whether to ignore the steps of earlier runs.
+    pub fresh: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            model: DEFAULT_MODEL.to_owned(),
+            effort: None,
+            budget: DEFAULT_BUDGET,
+            reviewers: Vec::new(),
+            reviewers_dir: None,
+            parallel: DEFAULT_PARALLEL,
+            fresh: false,
+        }
+    }
+}
+
+/// A part of the diff, ready to be read.
+pub(crate) struct Assignment {
+    pub(crate) files: Vec<usize>,
+    pub(crate) opening: Arc<str>,
+    /// Names the opening, whatever its line numbers.
+    pub(crate) fingerprint: String,
+    pub(crate) reviewers: Vec<Reviewer>,
+}
+
+/// What a review will do.
+pub struct Plan {
+    pub(crate) options: Options,
+    pub(crate) model: ModelChoice,
+    pub(crate) changeset: Changeset,
+    pub(crate) skip_reasons: Vec<Option<&'static str>>,
+    pub(crate) parts: Vec<Assignment>,
+    reading_cost: Money,
+}
+
+/// A plan, for people and scripts to look at.
+#[derive(Debug, Serialize)]
+pub struct Outline {
+    /// The model's id.
+    pub model: String,
+    /// The most that the review can cost.
+    #[serde(rename = "max_cost_usd", serialize_with = "report::dollars")]
+    pub max_cost: Money,
+    /// The part of that which is kept for verifying.
+    #[serde(rename = "verifying_reserve_usd", serialize_with = "report::dollars")]
+    pub verifying_reserve: Money,
+    /// An estimate of what the reviewers' first look at the diff costs, before they think or read anything.
+    #[serde(rename = "diff_reading_estimate_usd", serialize_with = "report::dollars")]
+    pub diff_reading_estimate: Money,
+    /// The parts.
+    pub parts: Vec<PartOutline>,
+    /// Every changed file.
+    pub files: Vec<FileReport>,
+    /// What else the reader should know.
+    pub notes: Vec<String>,
+}
+
+/// One part of an [`Outline`].
+#[derive(Debug, Serialize)]
+pub struct PartOutline {
+    /// Its files.
+    pub files: Vec<String>,
+    /// Who reads it.
+    pub reviewers: Vec<String>,
+    /// Its size, with the project's rules.
+    pub bytes: usize,
+}
+
+impl Plan {
+    /// Reads the change, from the repository round `folder`. Only a patch can do without one. This blocks on git.
+    pub fn new(
+        source: &Source,
+        folder: Option<&Path>,
+        options: Options,
+        catalog: &Catalog,
+    ) -> Result<Self, ReviewError> {
+        let model = catalog.choose(&options.model, options.effort)?;
+        let price = catalog.price(&model.id)?;
+        let changeset = Changeset::load(source, folder)?;
+        let (files, trees) = (&changeset.files, changeset.trees.as_ref());
+        let base = BaseTree::new(trees)?;
+        let reviewers = reviewer::choose(
+            reviewer::load(&base, options.reviewers_dir.as_deref())?,
+            &options.reviewers,
+        )?;
+        let skip_reasons = triage::skip_reasons(files, trees)?;
+
+        // A byte is at most a token, so a part always leaves a small window some room.
+        let max_bytes = MAX_PART_BYTES.min(catalog.context_window(&model.id) * 4 / 5);
+        let wanted = files.iter().enumerate().filter(|(index, _)| skip_reasons[*index].is_none());
+        let parts = split(wanted, usize::try_from(max_bytes).unwrap_or(usize::MAX));
+        let paths: Vec<Vec<_>> = parts
+            .iter()
+            .map(|part| part.files.iter().map(|index| files[*index].path.as_str()).collect())
+            .collect();
+        let fewest_lines = reviewers.iter().map(|reviewer| reviewer.min_lines).min().unwrap_or(0);
+        let parts: Vec<_> = (parts.into_iter().zip(base.rules_for(&paths)?))
+            .map(|(part, rules)| {
+                let preface = prompt::preface(&rules, trees.is_some());
+                // Every part gets a reviewer, even if all of them were meant for larger ones.
+                let called = reviewers
+                    .iter()
+                    .filter(|reviewer| reviewer.min_lines <= part.weight.max(fewest_lines));
+                Assignment {
+                    opening: prompt::opening(&preface, &part.diff),
+                    fingerprint: digest([&changeset.repository, &preface, &part.fingerprint]),
+                    reviewers: called.cloned().collect(),
+                    files: part.files,
+                }
+            })
+            .collect();
+        let reading_cost = (parts.iter())
+            .map(|part| {
+                let tokens = (prompt::REVIEWER_SYSTEM.len() + part.opening.len()) as u64
+                    / TYPICAL_BYTES_PER_TOKEN;
+                let cache_read = tokens * (part.reviewers.len() as u64 - 1);
+                price.cost(&Usage { cache_write_5m: tokens, cache_read, ..Usage::default() }, false)
+            })
+            .sum();
+        Ok(Self { options, model, changeset, skip_reasons, parts, reading_cost })
+    }
+
+    /// The name of this review's ledger, which is the same for every run on the same change.
+    pub fn ledger(&self) -> String {
+        let parts = self.parts.iter().map(|part| &part.fingerprint);
+        format!("review-{}.ledger", digest(parts.chain([&self.changeset.repository])))
+    }
+
+    pub(crate) fn verifying_reserve(&self) -> Money {
+        self.options.budget.scaled(VERIFYING_PERCENT, 100)
+    }
+
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let alone = self.changeset.trees.is_none() && !self.parts.is_empty();
+        let note = "The patch fits no repository here, so reviewers see only the patch and not the code around it.";
+        alone.then(|| note.to_owned()).into_iter().collect()
+    }
+
+    /// The plan, for people and scripts to look at.
+    pub fn outline(&self) -> Outline {
+        let if_any = |amount| if self.parts.is_empty() { Money::ZERO } else { amount };
+        let outline = |part: &Assignment| PartOutline {
+            files: part
+                .files
+                .iter()
+                .map(|index| self.changeset.files[*index].path.clone())
+                .collect(),
+            reviewers: part.reviewers.iter().map(|reviewer| reviewer.name.clone()).collect(),
+            bytes: part.opening.len(),
+        };
+        Outline {
+            model: self.model.id.clone(),
+            max_cost: if_any(self.options.budget),
+            verifying_reserve: if_any(self.verifying_reserve()),
+            diff_reading_estimate: self.reading_cost,
+            parts: self.parts.iter().map(outline).collect(),
+            files: report::account_for_files(self, FileStatus::Planned, &[]),
+            notes: self.notes(),
+        }
+    }
+}

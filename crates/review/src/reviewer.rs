@@ -1,0 +1,141 @@
+//! Reviewers: Markdown agent files from the binary, the base commit and the operator's folder, in rising precedence.
+
+use std::{fs, path::Path};
+
+use fleet_settings::{parse_front_matter, read_text_file};
+use serde::Deserialize;
+
+use crate::{ReviewError, rules::BaseTree};
+
+const BUILT_IN: [(&str, &str); 4] = [
+    ("correctness.md", include_str!("../../../config/reviewers/correctness.md")),
+    ("security.md", include_str!("../../../config/reviewers/security.md")),
+    ("tests.md", include_str!("../../../config/reviewers/tests.md")),
+    ("style.md", include_str!("../../../config/reviewers/style.md")),
+];
+const IN_REPOSITORY: &str = ".fleet/reviewers/";
+const MAX_REVIEWERS: usize = 32;
+const MAX_NAME_BYTES: usize = 64;
+const DEFAULT_MAX_TURNS: u32 = 30;
+
+/// There is no `model`, `effort` or `tools`: the reviewers of a part share them, so that they share its cache.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Settings {
+    name: String,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    min_lines: Option<usize>,
+    max_turns: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Reviewer {
+    pub(crate) name: String,
+    pub(crate) speciality: String,
+    /// The weight of the smallest part that it reads unasked.
+    pub(crate) min_lines: usize,
+    pub(crate) max_turns: u32,
+}
+
+impl Reviewer {
+    fn parse(file: &str, text: &str) -> Result<Self, ReviewError> {
+        let (settings, speciality) = parse_front_matter::<Settings>(text)
+            .map_err(|cause| ReviewError::in_file(file, cause))?;
+        let Settings { name, min_lines, max_turns, .. } = settings;
+        if !(1..=MAX_NAME_BYTES).contains(&name.len())
+            || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+        {
+            return Err(ReviewError::in_file(
+                file,
+                format!("`name` takes 1 to {MAX_NAME_BYTES} letters, digits, `-` and `_`"),
+            ));
+        }
+        if speciality.is_empty() {
+            return Err(ReviewError::in_file(
+                file,
+                "write what to look for below the second `---`",
+            ));
+        }
+        let (min_lines, max_turns) =
+            (min_lines.unwrap_or(0), max_turns.unwrap_or(DEFAULT_MAX_TURNS));
+        Ok(Self { name, speciality: speciality.to_owned(), min_lines, max_turns })
+    }
+}
+
+/// Every reviewer. One with the name of an earlier one takes its place.
+pub(crate) fn load(base: &BaseTree, folder: Option<&Path>) -> Result<Vec<Reviewer>, ReviewError> {
+    let mut files: Vec<_> =
+        BUILT_IN.iter().map(|(file, text)| ((*file).to_owned(), (*text).to_owned())).collect();
+    let in_repository =
+        |path: &&str| path.strip_prefix(IN_REPOSITORY).is_some_and(is_reviewer_file);
+    files.extend(
+        base.read(&base.paths().filter(in_repository).take(MAX_REVIEWERS + 1).collect::<Vec<_>>())?,
+    );
+    if let Some(folder) = folder {
+        files.extend(read_folder(folder)?);
+    }
+    let mut reviewers: Vec<Reviewer> = Vec::new();
+    for (file, text) in files {
+        let reviewer = Reviewer::parse(&file, &text)?;
+        match reviewers.iter().position(|known| known.name == reviewer.name) {
+            Some(known) => reviewers[known] = reviewer,
+            None if reviewers.len() < MAX_REVIEWERS => reviewers.push(reviewer),
+            None => {
+                return Err(ReviewError::in_file(
+                    file,
+                    format!("there may be at most {MAX_REVIEWERS} reviewers"),
+                ));
+            }
+        }
+    }
+    Ok(reviewers)
+}
+
+/// Editors and archivers leave hidden files beside the real ones.
+fn is_reviewer_file(name: &str) -> bool {
+    name.ends_with(".md") && !name.starts_with('.') && !name.contains('/') && name != "README.md"
+}
+
+fn read_folder(folder: &Path) -> Result<Vec<(String, String)>, ReviewError> {
+    let listed = fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let mut paths = listed.map_err(|cause| ReviewError::in_file(folder.display(), cause))?;
+    paths.retain(|path| {
+        path.file_name().is_some_and(|name| is_reviewer_file(&name.to_string_lossy()))
+    });
+    if paths.is_empty() {
+        return Err(ReviewError::in_file(
+            folder.display(),
+            "it holds no reviewer; add a file that ends in .md",
+        ));
+    }
+    paths.sort();
+    let read = |path: &Path| {
+        read_text_file(path).map_err(|cause| ReviewError::in_file(path.display(), cause))
+    };
+    paths
+        .iter()
+        .take(MAX_REVIEWERS + 1)
+        .map(|path| Ok((path.display().to_string(), read(path)?)))
+        .collect()
+}
+
+/// The reviewers with these names, each of which then reads every part.
+pub(crate) fn choose(
+    reviewers: Vec<Reviewer>,
+    names: &[String],
+) -> Result<Vec<Reviewer>, ReviewError> {
+    if let Some(name) =
+        names.iter().find(|name| reviewers.iter().all(|reviewer| reviewer.name != **name))
+    {
+        let known =
+            reviewers.iter().map(|reviewer| reviewer.name.as_str()).collect::<Vec<_>>().join(", ");
+        return Err(ReviewError::UnknownReviewer { name: name.clone(), known });
+    }
+    if names.is_empty() {
+        return Ok(reviewers);
+    }
+    let named = reviewers.into_iter().filter(|reviewer| names.contains(&reviewer.name));
+    Ok(named.map(|reviewer| Reviewer { min_lines: 0, ..reviewer }).collect())
+}

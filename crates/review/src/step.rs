@@ -1,0 +1,275 @@
+//! Runs a round of steps. A step is one agent, named by what it is asked, so that a later run can take it up.
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use fleet_bus::BusError;
+use fleet_protocol::{
+    AgentId, AgentSpec, Ending, Event, FailureKind, Halt, News, Prompt, Record, Recourse, ScopeId,
+    ToolCall, WorkspaceSpec,
+};
+use fleet_runtime::{Fleet, Order, RunHandle};
+use fleet_tools::{Toolbox, Workspace};
+use futures::{StreamExt, stream};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Activity, Options, Progress, Stage, Watcher,
+    digest::digest,
+    reuse,
+    tools::{REPORT_FINDING, VERDICT, Verdict},
+};
+
+/// How long siblings wait for their leader's reply to begin before they pay for their own cache entry.
+const LEADER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The steps that open with the same part. A cache entry can be read only once the reply that wrote it has begun.
+#[derive(Default)]
+pub(crate) struct Siblings {
+    has_leader: AtomicBool,
+    cache_is_warm: CancellationToken,
+}
+
+pub(crate) struct Step<'a> {
+    pub(crate) name: String,
+    /// Stands for the prompt in the step's id, without line numbers.
+    pub(crate) fingerprint: String,
+    pub(crate) spec: Arc<AgentSpec>,
+    pub(crate) prompt: Prompt,
+    pub(crate) siblings: &'a Siblings,
+}
+
+pub(crate) struct StepResult {
+    pub(crate) ending: Ending,
+    /// The inputs of its ReportFinding or Verdict calls.
+    pub(crate) answers: Vec<Value>,
+}
+
+pub(crate) struct Runner<'a> {
+    pub(crate) fleet: &'a Fleet,
+    pub(crate) options: &'a Options,
+    pub(crate) toolbox: Toolbox,
+    pub(crate) workspace: Workspace,
+    pub(crate) workspace_spec: WorkspaceSpec,
+    pub(crate) watcher: Watcher<'a>,
+    pub(crate) interrupt: &'a CancellationToken,
+    /// Set by a failure that every other step would meet too.
+    pub(crate) hopeless: OnceLock<Ending>,
+}
+
+enum Attempt {
+    Run(AgentId),
+    Reuse(Vec<Value>),
+}
+
+impl Stage {
+    fn answering_tool(self) -> &'static str {
+        match self {
+            Self::Reviewing => REPORT_FINDING,
+            Self::Verifying => VERDICT,
+        }
+    }
+}
+
+pub(crate) fn verdict_in(answers: &[Value]) -> Option<Verdict> {
+    answers.iter().rev().find_map(|answer| serde_json::from_value(answer.clone()).ok())
+}
+
+impl Runner<'_> {
+    /// Runs the steps a few at a time and in order, so that a short budget finishes some instead of starting all.
+    pub(crate) async fn run_all(
+        &self,
+        stage: Stage,
+        steps: Vec<Step<'_>>,
+        scopes: &[ScopeId],
+    ) -> Vec<StepResult> {
+        (self.watcher)(Progress::Began(
+            stage,
+            steps.iter().map(|step| step.name.clone()).collect(),
+        ));
+        // Two parts with the same text are the same step, which cannot run twice at once.
+        let mut twins = std::collections::HashMap::<String, usize>::new();
+        let runs = steps.iter().enumerate().map(|(index, step)| {
+            let spec = serde_json::json!([
+                step.spec.model,
+                step.spec.system,
+                step.spec.tools,
+                step.spec.max_turns
+            ])
+            .to_string();
+            let id = digest([&spec, &step.fingerprint]);
+            let twin = *twins.entry(id.clone()).and_modify(|count| *count += 1).or_default();
+            async move {
+                (index, self.run(stage, index, step, &digest([id, twin.to_string()]), scopes).await)
+            }
+        });
+        let runs: Vec<_> = runs.collect();
+        let mut results: Vec<_> =
+            stream::iter(runs).buffer_unordered(self.options.parallel.max(1)).collect().await;
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    async fn run(
+        &self,
+        stage: Stage,
+        index: usize,
+        step: &Step<'_>,
+        id: &str,
+        scopes: &[ScopeId],
+    ) -> StepResult {
+        let tell = |activity| (self.watcher)(Progress::Step(index, activity));
+        let failed = |cause: String| Ending::Failed(FailureKind::Crashed, cause);
+        let result = match self.find_attempt(stage, id).await {
+            Ok(Attempt::Reuse(answers)) => {
+                tell(Activity::Done { reused: true });
+                return StepResult { ending: Ending::Completed, answers };
+            }
+            Ok(Attempt::Run(agent)) => {
+                let ending = self.run_agent(&agent, step, scopes, &tell).await;
+                match self.fleet.journal(&agent).await {
+                    Ok(journal) => StepResult {
+                        ending,
+                        answers: reuse::calls_of(stage.answering_tool(), &journal),
+                    },
+                    Err(error) => {
+                        StepResult { ending: failed(error.to_string()), answers: Vec::new() }
+                    }
+                }
+            }
+            Err(error) => StepResult { ending: failed(error.to_string()), answers: Vec::new() },
+        };
+        tell(match &result.ending {
+            Ending::Completed => Activity::Done { reused: false },
+            ending => Activity::Unfinished(ending.to_string()),
+        });
+        result
+    }
+
+    /// Reuses the last attempt if it succeeded, resumes it if it was stopped or killed, and otherwise names a new one.
+    async fn find_attempt(&self, stage: Stage, id: &str) -> Result<Attempt, BusError> {
+        let attempt = |number: u32| AgentId::new(format!("step-{id}-{number}"));
+        let (mut next, mut last) = (0, Vec::<Record>::new());
+        loop {
+            match self.fleet.journal(&attempt(next)).await {
+                Ok(journal) if journal.is_empty() => break,
+                Ok(journal) => last = journal,
+                // It stays on disk, but a review need not fail because an old attempt cannot be read.
+                Err(BusError::Damaged { .. } | BusError::Format { .. }) => last.clear(),
+                Err(error) => return Err(error),
+            }
+            next += 1;
+        }
+        let answers = reuse::calls_of(stage.answering_tool(), &last);
+        let ending = reuse::ending_of(&last);
+        let succeeded = match stage {
+            Stage::Reviewing => ending == Some(&Ending::Completed),
+            Stage::Verifying => verdict_in(&answers).is_some(),
+        };
+        let stopped = !last.is_empty() && matches!(ending, None | Some(Ending::Halted(_)));
+        let holds = !self.options.fresh
+            && (succeeded || stopped)
+            && reuse::reads_are_unchanged(&last, &self.toolbox, &self.workspace).await;
+        Ok(match (holds, succeeded && ending.is_some()) {
+            (true, true) => Attempt::Reuse(answers),
+            (true, false) => Attempt::Run(attempt(next - 1)),
+            (false, _) => Attempt::Run(attempt(next)),
+        })
+    }
+
+    async fn run_agent(
+        &self,
+        agent: &AgentId,
+        step: &Step<'_>,
+        scopes: &[ScopeId],
+        tell: &(impl Fn(Activity) + Sync),
+    ) -> Ending {
+        let warm = &step.siblings.cache_is_warm;
+        if step.siblings.has_leader.swap(true, Ordering::Relaxed) {
+            tell(Activity::Working("waiting for the cache".to_owned()));
+            let _ = tokio::time::timeout(LEADER_TIMEOUT, warm.cancelled()).await;
+        }
+        let _release_siblings = warm.drop_guard_ref();
+        if let Some(ending) = self.hopeless.get() {
+            return ending.clone();
+        }
+        if self.interrupt.is_cancelled() {
+            return Ending::Halted(Halt::Interrupted);
+        }
+        let order = Order {
+            agent: agent.clone(),
+            spec: step.spec.clone(),
+            prompt: step.prompt.clone(),
+            workspace: self.workspace_spec.clone(),
+            limit: None,
+            shared_scopes: scopes.to_vec(),
+        };
+        let ending = match self.fleet.start(order).await {
+            Ok(run) => self.follow(run, warm, tell).await,
+            Err(error) => Ending::Failed(FailureKind::Crashed, error.to_string()),
+        };
+        if let Ending::Failed(FailureKind::Unauthorized, _) = ending {
+            let _ = self.hopeless.set(ending.clone());
+        }
+        ending
+    }
+
+    async fn follow(
+        &self,
+        mut run: RunHandle,
+        warm: &CancellationToken,
+        tell: &(impl Fn(Activity) + Sync),
+    ) -> Ending {
+        let mut interrupted = false;
+        loop {
+            let news = tokio::select! {
+                news = run.next() => news,
+                () = self.interrupt.cancelled(), if !interrupted => {
+                    interrupted = true;
+                    run.interrupter().interrupt().await;
+                    continue;
+                }
+            };
+            match news {
+                News::Ended(outcome) => return outcome.ending,
+                News::ReplyBegan(_) => {
+                    warm.cancel();
+                    tell(Activity::Working("thinking".to_owned()));
+                }
+                News::Restarting(_, cause) => {
+                    tell(Activity::Working(format!("restarting: {cause}")))
+                }
+                News::Recorded(_, Record { event, .. }) => match event {
+                    Event::Started { .. } | Event::Resumed(_) => {
+                        tell(Activity::Working("starting".to_owned()))
+                    }
+                    Event::CallFailed { error, recourse: Recourse::Retry { .. } } => {
+                        warm.cancel();
+                        tell(Activity::Working(format!("retrying: {error}")));
+                    }
+                    Event::Replied { reply, cost, .. } => {
+                        (self.watcher)(Progress::Spent(cost.unwrap_or_default()));
+                        reply.read().1.iter().map(activity_of).for_each(tell);
+                    }
+                    _ => {}
+                },
+            }
+        }
+    }
+}
+
+fn activity_of(call: &ToolCall) -> Activity {
+    let subject =
+        call.input["file_path"].as_str().or(call.input["pattern"].as_str()).unwrap_or_default();
+    if call.name == REPORT_FINDING {
+        Activity::Found
+    } else {
+        Activity::Working(format!("{} {subject}", call.name))
+    }
+}

@@ -1,0 +1,24 @@
+//! The `fleet` program and library from outside, with real git, real files and a scripted model over real HTTP.
+#![expect(clippy::unwrap_used, reason = "tests")]
+
+mod agent {
+    mod budget;
+    mod failures;
+    mod output;
+    mod stop_reasons;
+    mod subagents;
+    mod supervision;
+    mod tools;
+}
+mod review {
+    mod coverage;
+    mod findings;
+    mod hiding;
+    mod inputs;
+    mod outputs;
+    mod planning;
+    mod recovery;
+    mod refusals;
+}
+mod architecture;
+mod support;

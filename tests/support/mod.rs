@@ -1,0 +1,191 @@
+//! A user's machine in a temporary folder. Nothing is taken from the real environment but `PATH`.
+
+pub(crate) mod faulty_bus;
+pub(crate) mod reviewers;
+
+use std::{
+    fs,
+    io::Write,
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+};
+
+use fleet_sdk::{Config, Endpoint};
+use fleet_testkit::{API_KEY, Reply, ScriptedModel};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) const SONNET: &str = "claude-sonnet-4-6";
+
+pub(crate) struct Machine {
+    folder: TempDir,
+}
+
+pub(crate) struct Ran {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Machine {
+    pub(crate) fn new() -> Self {
+        let machine = Self { folder: TempDir::new().unwrap() };
+        for name in ["home", "work", "tmp"] {
+            fs::create_dir(machine.path(name)).unwrap();
+        }
+        machine
+    }
+
+    /// A machine whose work folder is a repository with these files on `main`, and is now on a branch.
+    pub(crate) fn with_repository(files: &[(&str, &str)]) -> Self {
+        let machine = Self::new();
+        machine.git(&["init", "--initial-branch=main"]);
+        machine.commit(files);
+        machine.git(&["switch", "--create", "change"]);
+        machine
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn state_dir(&self) -> PathBuf {
+        self.path("home/.local/state/fleet")
+    }
+
+    pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.path("work").join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub(crate) fn commit(&self, files: &[(&str, &str)]) {
+        for (path, content) in files {
+            self.write(path, content);
+        }
+        self.git(&["add", "--all", "--force"]);
+        self.git(&["commit", "--allow-empty", "--message=Change"]);
+    }
+
+    pub(crate) fn git(&self, arguments: &[&str]) -> String {
+        let identity =
+            ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"];
+        let ran = run(self.command("git").args(identity).args(arguments));
+        assert_eq!(ran.code, Some(0), "git {arguments:?}: {}", ran.stderr);
+        ran.stdout
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .current_dir(self.path("work"));
+        command.env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
+        command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CEILING_DIRECTORIES", self.folder.path());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn fleet(&self, model: &ScriptedModel) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_fleet"));
+        command.env("ANTHROPIC_API_KEY", API_KEY).env("ANTHROPIC_BASE_URL", model.url());
+        command
+    }
+
+    /// `fleet -p`, printing JSON.
+    pub(crate) fn agent(&self, model: &ScriptedModel, arguments: &[&str]) -> Command {
+        let mut command = self.fleet(model);
+        command.args(["-p", "Go", "--output-format=json"]).args(arguments);
+        command
+    }
+
+    /// `fleet review --base main`, printing JSON.
+    pub(crate) fn review(&self, model: &ScriptedModel, arguments: &[&str]) -> Command {
+        let mut command = self.fleet(model);
+        command.args(["review", "--base=main", "--format=json"]).args(arguments);
+        command
+    }
+
+    pub(crate) fn config(&self, model: &ScriptedModel) -> Config {
+        Config::new(
+            Endpoint { base_url: model.url(), ..Endpoint::anthropic(API_KEY) },
+            self.state_dir(),
+        )
+    }
+
+    /// The text of every journal.
+    pub(crate) fn journals(&self) -> Vec<String> {
+        let files = fs::read_dir(self.state_dir().join("journals")).into_iter().flatten();
+        files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect()
+    }
+}
+
+pub(crate) fn run(command: &mut Command) -> Ran {
+    finish(command.spawn().unwrap())
+}
+
+pub(crate) fn run_with_input(command: &mut Command, input: &[u8]) -> Ran {
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    finish(child)
+}
+
+pub(crate) fn finish(child: Child) -> Ran {
+    let output = child.wait_with_output().unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ran { code: output.status.code(), stdout, stderr }
+}
+
+pub(crate) fn press_ctrl_c(child: &Child) {
+    let process = nix::unistd::Pid::from_raw(child.id().try_into().unwrap());
+    nix::sys::signal::kill(process, nix::sys::signal::Signal::SIGINT).unwrap();
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn json(&self, code: i32) -> Value {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    pub(crate) fn json_lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Asserts that the only output is one line, on standard error, that holds `cause`.
+    #[track_caller]
+    pub(crate) fn assert_refused(&self, code: i32, cause: &str) {
+        assert_eq!(
+            (self.code, self.stdout.as_str(), self.stderr.lines().count()),
+            (Some(code), "", 1),
+            "{}",
+            self.stderr
+        );
+        assert!(self.stderr.contains(cause), "{cause:?} is not in {:?}", self.stderr);
+    }
+}
+
+/// A model that gives these replies, one for each request, and then repeats the last.
+pub(crate) fn replying(replies: impl IntoIterator<Item = Reply>) -> ScriptedModel {
+    let (replies, next) = (Vec::from_iter(replies), std::sync::atomic::AtomicUsize::new(0));
+    ScriptedModel::start(move |_| {
+        replies[next.fetch_add(1, std::sync::atomic::Ordering::Relaxed).min(replies.len() - 1)]
+            .clone()
+    })
+}
+
+pub(crate) fn nanos(dollars: &Value) -> u64 {
+    (dollars.as_f64().unwrap() * 1e9).round() as u64
+}
+
+/// One field of each element of a JSON array.
+pub(crate) fn column<'a>(rows: &'a Value, field: &str) -> Vec<&'a Value> {
+    rows.as_array().unwrap().iter().map(|row| &row[field]).collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_holds(text: &Value, piece: &str) {
+    assert!(text.as_str().is_some_and(|text| text.contains(piece)), "{piece:?} is not in {text}");
+}
