@@ -4,27 +4,33 @@ use std::{sync::Arc, time::Duration};
 
 use anthropic::error::{ApiError, StreamError};
 use fleet_protocol::{CallError, FailureKind};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
+
+use crate::{Endpoint, Provider};
 
 const MAX_MESSAGE_CHARS: usize = 500;
 
 /// A shorter key is a placeholder for a local server, and hiding it would garble ordinary words.
 const SHORTEST_REAL_KEY: usize = 12;
 
+/// There is no error code for a prompt that does not fit. The second wording is Bedrock's.
+const TOO_LONG: [&str; 2] = ["prompt is too long", "input is too long"];
+
 #[derive(Clone)]
 pub(crate) struct Failures {
-    api_key: Arc<SecretString>,
+    endpoint: Arc<Endpoint>,
 }
 
 impl Failures {
-    pub(crate) fn hiding(api_key: SecretString) -> Self {
-        Self { api_key: api_key.into() }
+    pub(crate) fn at(endpoint: Endpoint) -> Self {
+        Self { endpoint: endpoint.into() }
     }
 
     pub(crate) fn of_call(&self, error: &anthropic::CallError) -> CallError {
         let unreached = || {
             let message = self.clean(&format!(
-                "Cannot reach the API ({error}); check the network and ANTHROPIC_BASE_URL"
+                "Cannot reach the API ({error}); check the network and {}",
+                self.endpoint.provider.base_url_variable()
             ));
             CallError { retryable: true, ..CallError::unsent(message) }
         };
@@ -42,13 +48,23 @@ impl Failures {
     fn of_status(&self, error: &ApiError) -> CallError {
         let status = error.status().as_u16();
         let said = self.clean(error.message().unwrap_or(error.raw_body()));
+        let provider = &self.endpoint.provider;
+        let check_credentials = || format!("; check {}", provider.credentials_name());
         let (kind, advice) = match status {
-            401 => (FailureKind::Unauthorized, "; check ANTHROPIC_API_KEY"),
-            404 => (FailureKind::ApiError, "; check the model's name and ANTHROPIC_BASE_URL"),
-            413 => (FailureKind::PromptTooLong, ""),
-            // The API has no error code for this one.
-            400 if said.contains("prompt is too long") => (FailureKind::PromptTooLong, ""),
-            _ => (FailureKind::ApiError, ""),
+            401 => (FailureKind::Unauthorized, check_credentials()),
+            // The clouds answer so both to a bad credential and to one that lacks this model.
+            403 if !matches!(provider, Provider::Anthropic) => {
+                (FailureKind::ApiError, check_credentials())
+            }
+            404 => (
+                FailureKind::ApiError,
+                format!("; check the model's name and {}", provider.base_url_variable()),
+            ),
+            413 => (FailureKind::PromptTooLong, String::new()),
+            400 if TOO_LONG.iter().any(|words| said.to_lowercase().contains(words)) => {
+                (FailureKind::PromptTooLong, String::new())
+            }
+            _ => (FailureKind::ApiError, String::new()),
         };
         let request = error
             .request_id()
@@ -81,12 +97,10 @@ impl Failures {
 
     /// A gateway may answer with a whole page, and may quote the key in it.
     fn clean(&self, text: &str) -> String {
-        let key = self.api_key.expose_secret();
-        let text = if key.len() < SHORTEST_REAL_KEY {
-            text.to_owned()
-        } else {
-            text.replace(key, "[key]")
-        };
+        let secrets = self.endpoint.secrets().map(ExposeSecret::expose_secret);
+        let text = secrets
+            .filter(|secret| secret.len() >= SHORTEST_REAL_KEY)
+            .fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"));
         text.split_whitespace()
             .collect::<Vec<_>>()
             .join(" ")

@@ -4,79 +4,46 @@
 
 mod assemble;
 mod body;
+mod client;
+mod endpoint;
 mod failure;
+mod variables;
 
 use std::time::Duration;
 
-use anthropic::{Client, streaming::EventStream};
+use anthropic::{Client, HeaderMap, header::HeaderValue, streaming::EventStream};
 use assemble::Assembler;
+pub use endpoint::{AwsKeys, Credential, Endpoint, EndpointError, Provider};
 use failure::Failures;
 use fleet_protocol::{CallError, Reply, Request};
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value;
+pub use variables::endpoint_from_variables;
 
 const COUNT_TIMEOUT: Duration = Duration::from_secs(20);
-
-/// Where the API is, and how to get in.
-#[derive(Clone, Debug)]
-pub struct Endpoint {
-    /// The key. It is sent to `base_url` and nowhere else.
-    pub api_key: SecretString,
-    /// Any server that speaks the Messages API.
-    pub base_url: String,
-    /// How long a call may go without a byte before it counts as lost.
-    pub idle_timeout: Duration,
-}
-
-impl Endpoint {
-    /// Anthropic's own API.
-    pub fn anthropic(api_key: impl Into<SecretString>) -> Self {
-        Self {
-            api_key: api_key.into(),
-            base_url: "https://api.anthropic.com".to_owned(),
-            idle_timeout: Duration::from_secs(300),
-        }
-    }
-}
-
-/// An endpoint that cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub enum EndpointError {
-    /// The address is bad, or TLS is.
-    #[error("cannot use ANTHROPIC_BASE_URL: {0}")]
-    Http(#[from] fleet_http::HttpError),
-    /// The client refused the key or the address.
-    #[error("check ANTHROPIC_API_KEY and ANTHROPIC_BASE_URL: {0}")]
-    Refused(String),
-}
 
 /// A connection pool to the API.
 #[derive(Clone)]
 pub struct Model {
     client: Client,
+    is_bedrock: bool,
     failures: Failures,
 }
 
 impl Model {
     /// Makes a client. Nothing is sent yet.
     pub fn connect(endpoint: Endpoint) -> Result<Self, EndpointError> {
-        let client = Client::builder()
-            .http_client(fleet_http::client_for(&endpoint.base_url)?)
-            .base_url(endpoint.base_url)
-            .api_key(endpoint.api_key.expose_secret())
-            .max_retries(0)
-            .max_redirects(0)
-            .timeout(endpoint.idle_timeout)
-            .read_timeout(endpoint.idle_timeout)
-            .build()
-            .map_err(|error| EndpointError::Refused(error.to_string()))?;
-        Ok(Self { client, failures: Failures::hiding(endpoint.api_key) })
+        Ok(Self {
+            client: client::build(&endpoint)?,
+            is_bedrock: matches!(endpoint.provider, Provider::Bedrock { .. }),
+            failures: Failures::at(endpoint),
+        })
     }
 
     /// Sends a request. Dropping the stream cancels the call, which may be billed all the same.
     pub async fn call(&self, request: &Request, max_tokens: u64) -> Result<ReplyStream, CallError> {
-        let call = self.client.post::<EventStream<Value>>("/v1/messages");
+        let call =
+            self.client.post::<EventStream<Value>>("/v1/messages").headers(self.headers(request));
         let sent = call.body("application/json", body::encode(request, Some(max_tokens))).await;
         let events = sent.map_err(|error| self.failures.of_call(&error))?;
         let assembler = Assembler::new(events.request_id().map(str::to_owned));
@@ -89,10 +56,31 @@ impl Model {
         struct Count {
             input_tokens: u64,
         }
-        let call = self.client.post::<Count>("/v1/messages/count_tokens").timeout(COUNT_TIMEOUT);
+        let call = self
+            .client
+            .post::<Count>("/v1/messages/count_tokens")
+            .timeout(COUNT_TIMEOUT)
+            .headers(self.headers(request));
         let counted = call.body("application/json", body::encode(request, None)).await;
         counted.map(|count| count.input_tokens).map_err(|error| self.failures.of_call(&error))
     }
+
+    fn headers(&self, request: &Request) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        // Bedrock can refuse the current version of the API for these.
+        if self.is_bedrock && predates_claude_4_7(&request.spec.model.id) {
+            headers.insert("anthropic-version", HeaderValue::from_static("bedrock-2023-05-31"));
+        }
+        headers
+    }
+}
+
+/// Reads the version in an id such as `us.anthropic.claude-haiku-4-5-20251001-v1:0`.
+fn predates_claude_4_7(id: &str) -> bool {
+    let Some((_, name)) = id.split_once("claude-") else { return false };
+    // A date does not fit in a byte.
+    let mut numbers = name.split('-').filter_map(|part| part.parse::<u8>().ok());
+    numbers.next().is_some_and(|major| (major, numbers.next().unwrap_or(0)) < (4, 7))
 }
 
 /// A reply as it arrives.
