@@ -8,7 +8,7 @@ use fleet_protocol::ToolOutput;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Workspace, parse_input};
+use crate::{ToolContext, parse_input};
 
 /// Tells blocking work that its caller has gone.
 #[derive(Clone, Default)]
@@ -37,13 +37,12 @@ impl Drop for CancelOnDrop {
 /// Parses the input and runs `work` with it on a blocking thread.
 pub(crate) async fn run_blocking<T: DeserializeOwned + 'static>(
     input: Value,
-    workspace: &Workspace,
-    work: fn(T, &Workspace, &Cancel) -> Result<ToolOutput, ToolOutput>,
+    context: &ToolContext,
+    work: fn(T, &ToolContext, &Cancel) -> Result<ToolOutput, ToolOutput>,
 ) -> ToolOutput {
-    let (workspace, cancel) = (workspace.clone(), Cancel::default());
+    let (context, cancel) = (context.clone(), Cancel::default());
     let _guard = CancelOnDrop(cancel.clone());
-    match tokio::task::spawn_blocking(move || work(parse_input(input)?, &workspace, &cancel)).await
-    {
+    match tokio::task::spawn_blocking(move || work(parse_input(input)?, &context, &cancel)).await {
         Ok(Ok(output) | Err(output)) => output,
         Err(_) => ToolOutput::failed("The tool stopped unexpectedly."),
     }

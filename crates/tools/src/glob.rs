@@ -13,9 +13,9 @@ use crate::limits::MAX_GLOB_PATHS;
 use crate::page::{Page, show_path, with_notes};
 use crate::patterns::{Pattern, compile};
 use crate::shortlist::Shortlist;
-use crate::tool::failure;
+use crate::tool::{failure, object_schema};
 use crate::walk::{Entry, Gaps, Walk, below};
-use crate::{FileError, Tool, Workspace};
+use crate::{FileError, Tool, ToolContext, Workspace};
 
 /// Finds files by name.
 pub(crate) struct Glob;
@@ -32,32 +32,29 @@ impl Tool for Glob {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: "Glob".into(),
-            description: "Find files by name, hidden and git-ignored ones included. \
-                          Gives sorted paths relative to the workspace root."
+            description: "Find files by name, hidden and git-ignored ones too. Gives sorted paths."
                 .into(),
-            input_schema: json!({
-                "type": "object",
-                "properties": {
+            input_schema: object_schema(
+                json!({
                     "pattern": {
                         "type": "string",
-                        "description": "Such as src/**/*.{ts,tsx}. With no slash it matches names at any depth; \
-                                        ./* lists one folder's files",
+                        "description": "Such as src/**/*.{ts,tsx}. With no slash it matches at any depth; ./* lists one folder",
                     },
-                    "path": {"type": "string", "description": "Folder to search (default: the root)"},
-                },
-                "required": ["pattern"],
-                "additionalProperties": false,
-            }),
+                    "path": {"type": "string", "description": "Folder (default: the root)"},
+                }),
+                &["pattern"],
+            ),
             read_only: true,
         }
     }
 
-    async fn run(&self, input: Value, workspace: &Workspace) -> ToolOutput {
-        run_blocking(input, workspace, glob).await
+    async fn run(&self, input: Value, context: &ToolContext) -> ToolOutput {
+        run_blocking(input, context, glob).await
     }
 }
 
-fn glob(input: Input, workspace: &Workspace, cancel: &Cancel) -> Result<ToolOutput, ToolOutput> {
+fn glob(input: Input, context: &ToolContext, cancel: &Cancel) -> Result<ToolOutput, ToolOutput> {
+    let workspace = &context.workspace;
     let base = workspace.resolve(&input.path.unwrap_or_default())?;
     if base.is_file {
         return Err(failure(&format!(
@@ -66,16 +63,12 @@ fn glob(input: Input, workspace: &Workspace, cancel: &Cancel) -> Result<ToolOutp
         )));
     }
     let mut pattern = Pattern::parse(&input.pattern, workspace)?;
-    let folder = pattern.take_folder();
+    let folder = pattern.take_folder(&base.path);
     let matcher = compile([pattern.to_glob()?])?;
     let max_depth = pattern.max_depth();
 
     let (found, gaps) = (Shortlist::new(MAX_GLOB_PATHS), Gaps::default());
-    match workspace.resolve(&if pattern.from_root {
-        folder.to_owned()
-    } else {
-        base.path.join(folder)
-    }) {
+    match workspace.resolve(&folder) {
         Ok(start) if !start.is_file => {
             let enters = |path: &Path| {
                 max_depth.is_none_or(|most| below(&start.path, path).iter().count() <= most)
@@ -87,7 +80,7 @@ fn glob(input: Input, workspace: &Workspace, cancel: &Cancel) -> Result<ToolOutp
                     found.offer(entry.path.into_os_string());
                 }
             };
-            Walk { honour_ignore_files: false, enters: &enters, gaps: &gaps, cancel }
+            Walk { workspace, honour_ignore_files: false, enters: &enters, gaps: &gaps, cancel }
                 .run(&start, || visit);
         }
         // The folder came from the pattern, so its absence only means that nothing matches.
@@ -97,9 +90,12 @@ fn glob(input: Input, workspace: &Workspace, cancel: &Cancel) -> Result<ToolOutp
     Ok(report(found, gaps))
 }
 
-/// A link is listed only if Read would follow it to a file.
+/// A link is listed only if Read would follow it to a file that is not hidden.
 fn is_readable_file(entry: &Entry<'_>, workspace: &Workspace) -> bool {
-    !entry.is_link || workspace.resolve(&entry.path).is_ok_and(|target| target.is_file)
+    !entry.is_link
+        || workspace
+            .resolve(&entry.path)
+            .is_ok_and(|target| target.is_file && !workspace.hides_way_to(&target.path))
 }
 
 fn report(found: Shortlist<OsString>, gaps: Gaps) -> ToolOutput {

@@ -7,8 +7,8 @@ pub const MAX_OUTPUT_BYTES: usize = 80_000;
 /// The longest failure message. Libraries' messages quote the input, which may be any size.
 pub const MAX_MESSAGE_BYTES: usize = 2_000;
 
-/// The longest path.
-pub const MAX_PATH_BYTES: usize = 4_096;
+/// The longest path, which is the system's own limit.
+pub const MAX_PATH_BYTES: usize = if cfg!(target_os = "linux") { 4_096 } else { 1_024 };
 /// The deepest nesting of folders. Each level holds a file descriptor.
 pub const MAX_FOLDER_DEPTH: usize = 128;
 /// The most symbolic links followed for one path.
@@ -22,8 +22,38 @@ pub const MAX_IGNORE_FILE_BYTES: u64 = 256 * 1024;
 pub const DEFAULT_READ_LINES: usize = 2_000;
 /// How much of one line Read shows.
 pub const MAX_READ_LINE_BYTES: usize = 16_000;
-/// The largest file that Read goes through to the end only to count its lines.
+/// The largest file that Read goes through to the end to count its lines and take its fingerprint.
 pub const MAX_COUNTED_FILE_BYTES: u64 = 32 * MIB as u64;
+
+/// The largest image: 5 MB once it is in Base64, which is the API's limit.
+pub const MAX_IMAGE_FILE_BYTES: u64 = 5_000_000 / 4 * 3;
+/// The most pixels along an image's side, which is the API's limit.
+pub const MAX_IMAGE_SIDE: u32 = 8_000;
+/// The largest PDF that Read opens.
+pub const MAX_PDF_FILE_BYTES: u64 = 100 * MIB as u64;
+/// The most that a compressed table of a PDF's objects may grow to.
+pub const MAX_PDF_STREAM_BYTES: usize = 64 * MIB;
+/// The most pages of a PDF that one call attaches.
+pub const MAX_PDF_PAGES: u32 = 20;
+/// The most bytes of PDF that one call attaches.
+pub const MAX_PDF_BYTES: usize = 10_000_000;
+
+/// The largest file that can be written or changed. Read takes a fingerprint only of files that it goes through.
+pub const MAX_EDITED_FILE_BYTES: u64 = MAX_COUNTED_FILE_BYTES;
+
+/// The longest task list.
+pub const MAX_TODOS: usize = 200;
+/// The longest text of one task.
+pub const MAX_TODO_BYTES: usize = 2_000;
+
+/// The longest skill, with its arguments filled in.
+pub const MAX_SKILL_BYTES: usize = MAX_OUTPUT_BYTES - MAX_PATH_BYTES - 100;
+/// The longest arguments of a skill.
+pub const MAX_SKILL_ARGUMENT_BYTES: usize = 32_000;
+/// How much of one skill's description is listed.
+pub const MAX_SKILL_SUMMARY_BYTES: usize = 1_024;
+/// How much of all skills' descriptions is listed.
+pub const MAX_SKILL_LIST_BYTES: usize = 16_000;
 
 /// The longest glob pattern.
 pub const MAX_GLOB_BYTES: usize = 4_096;

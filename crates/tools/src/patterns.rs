@@ -1,6 +1,6 @@
 //! Glob patterns, as Glob and Grep's file filter both understand them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fleet_protocol::ToolOutput;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -12,8 +12,8 @@ use crate::{FileError, Workspace};
 /// A glob pattern, with the workspace's root taken off.
 pub(crate) struct Pattern<'a> {
     text: &'a str,
-    /// Whether it was absolute, and so starts at the root wherever the search does.
-    pub(crate) from_root: bool,
+    /// Where an absolute pattern starts, wherever the search does. Empty for the root.
+    origin: Option<PathBuf>,
     /// A pattern with a slash matches whole paths; one without matches names at any depth.
     anchored: bool,
 }
@@ -22,21 +22,21 @@ impl<'a> Pattern<'a> {
     /// Refuses a pattern that is too long, or absolute and outside the workspace.
     pub(crate) fn parse(text: &'a str, workspace: &Workspace) -> Result<Self, ToolOutput> {
         check_length(text)?;
-        let inside = workspace.strip_root(Path::new(text))?.to_str().unwrap_or_default();
+        let (origin, rest) = workspace.split_pattern(Path::new(text))?;
         Ok(Self {
-            text: inside.trim_start_matches("./").trim_end_matches('/'),
-            from_root: Path::new(text).has_root(),
+            text: rest.to_str().unwrap_or_default().trim_start_matches("./").trim_end_matches('/'),
+            origin: Path::new(text).has_root().then_some(origin),
             anchored: text.trim_end_matches('/').contains('/'),
         })
     }
 
-    /// Takes off the leading folders that hold no wildcard, so that a walk can start there.
-    pub(crate) fn take_folder(&mut self) -> &'a Path {
+    /// Takes off the leading folders that hold no wildcard, and gives where a search of `base` can start.
+    pub(crate) fn take_folder(&mut self, base: &Path) -> PathBuf {
         let literal = self.text.find(['*', '?', '[', '{', '\\']).unwrap_or(self.text.len());
         let (folder, rest) =
             self.text.split_at(self.text[..literal].rfind('/').map_or(0, |slash| slash + 1));
         self.text = rest;
-        Path::new(folder)
+        self.origin.take().as_deref().unwrap_or(base).join(folder)
     }
 
     /// At most how many folders down a match can be, if there is a limit.
@@ -51,6 +51,10 @@ impl<'a> Pattern<'a> {
             leading_choices.is_some_and(|all| all.split(',').any(|one| one.starts_with('/')));
         if has_absolute_choice || self.text.split(['/', '{', ',', '}']).any(|name| name == "..") {
             return Err(FileError::Outside);
+        }
+        if let Some(origin) = &self.origin {
+            let origin = PathBuf::from(globset::escape(&origin.to_string_lossy()));
+            return Ok(origin.join(self.text).to_string_lossy().into_owned());
         }
         let as_written = self.anchored || self.text.is_empty();
         Ok(if as_written { self.text.to_owned() } else { format!("**/{}", self.text) })

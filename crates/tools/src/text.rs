@@ -7,6 +7,7 @@ use cap_std::fs::File;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use crate::blocking::Cancel;
+use crate::fingerprint::Fingerprint;
 use crate::page::show_path;
 use crate::workspace::{FileError, RegularFile};
 
@@ -32,7 +33,7 @@ impl Default for Buffers {
 
 /// A file's text in UTF-8, with no byte order mark and with LF for CRLF.
 pub(crate) struct Text<'a> {
-    decoder: DecodeReaderBytes<io::Take<File>, &'a mut [u8]>,
+    decoder: DecodeReaderBytes<Source<'a>, &'a mut [u8]>,
     chunk: &'a mut Vec<u8>,
     consumed: usize,
     /// A CR that ended the last chunk waits to see whether its line ends there.
@@ -41,10 +42,27 @@ pub(crate) struct Text<'a> {
     cancel: &'a Cancel,
 }
 
+/// A file's bytes, which a fingerprint sees on their way to the decoder.
+struct Source<'a> {
+    bytes: io::Take<File>,
+    fingerprint: Option<&'a mut Fingerprint>,
+}
+
+impl Read for Source<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let amount = self.bytes.read(out)?;
+        if let Some(fingerprint) = &mut self.fingerprint {
+            fingerprint.add(&out[..amount]);
+        }
+        Ok(amount)
+    }
+}
+
 impl<'a> Text<'a> {
-    /// Starts reading `file`, unless it is binary.
+    /// Starts reading `file`, unless it is binary. `fingerprint` takes in each byte that is read.
     pub(crate) fn open(
         file: RegularFile,
+        fingerprint: Option<&'a mut Fingerprint>,
         buffers: &'a mut Buffers,
         cancel: &'a Cancel,
     ) -> Result<Self, FileError> {
@@ -54,7 +72,10 @@ impl<'a> Text<'a> {
             .encoding(Some(encoding_rs::UTF_8))
             .bom_override(true)
             .strip_bom(true)
-            .build_with_buffer(file.handle.take(file.size), buffers.raw.as_mut_slice())
+            .build_with_buffer(
+                Source { bytes: file.handle.take(file.size), fingerprint },
+                buffers.raw.as_mut_slice(),
+            )
             .map_err(failed)?;
         let mut text = Self {
             decoder,
@@ -111,14 +132,14 @@ pub(crate) fn read_whole(file: RegularFile, limit: u64) -> Result<String, FileEr
         return Err(FileError::TooLarge { path: show_path(&path), limit });
     }
     let mut bytes = Vec::new();
-    Text::open(file, &mut Buffers::default(), &Cancel::default())?
+    Text::open(file, None, &mut Buffers::default(), &Cancel::default())?
         .read_to_end(&mut bytes)
         .map_err(|error| FileError::from_io(&path, &error))?;
     Ok(bytes.to_str_lossy().into_owned())
 }
 
 /// A NUL alone is not enough, or one byte in a comment would hide a source file from review.
-fn is_binary(start: &[u8]) -> bool {
+pub(crate) fn is_binary(start: &[u8]) -> bool {
     let sample = &start[..start.len().min(SAMPLE_BYTES)];
     if sample.find_byte(0).is_none() {
         return false;

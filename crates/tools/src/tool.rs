@@ -1,13 +1,33 @@
 //! What every tool implements, and how it reads its input.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use fleet_protocol::{ToolOutput, ToolSpec};
+use fleet_protocol::{AgentId, Memory, ToolOutput, ToolSpec};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Workspace;
 use crate::limits::MAX_MESSAGE_BYTES;
 use crate::page::shorten;
+
+/// Who calls a tool, and where.
+#[derive(Clone)]
+pub struct ToolContext {
+    /// The caller.
+    pub agent: AgentId,
+    /// The files that this call may reach.
+    pub workspace: Workspace,
+    /// What the caller's earlier calls asked to remember.
+    pub memory: Arc<Memory>,
+}
+
+impl ToolContext {
+    /// A context for calls that belong to no agent.
+    pub fn bare(workspace: Workspace) -> Self {
+        Self { agent: AgentId::new(""), workspace, memory: Arc::default() }
+    }
+}
 
 /// Something that a model can call.
 #[async_trait]
@@ -16,7 +36,10 @@ pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
     /// Runs one call. Dropping the future stops the work.
-    async fn run(&self, input: Value, workspace: &Workspace) -> ToolOutput;
+    async fn run(&self, input: Value, context: &ToolContext) -> ToolOutput;
+
+    /// Ends whatever this agent's calls left running.
+    fn release(&self, _agent: &AgentId) {}
 }
 
 /// Reads a call's input, or gives a failed output that names the parameter at fault.
@@ -31,6 +54,11 @@ pub fn parse_input<T: DeserializeOwned>(input: Value) -> Result<T, ToolOutput> {
         Some(_) => failure(&format!("Invalid parameter `{}`: {}", error.path(), error.inner())),
         None => failure(&format!("Invalid input: {}", error.inner())),
     })
+}
+
+/// The schema of an object with these properties. `parse_input` refuses others, so no bytes go on saying so.
+pub(crate) fn object_schema(properties: Value, required: &[&str]) -> Value {
+    json!({"type": "object", "properties": properties, "required": required})
 }
 
 /// A failed output of bounded size.

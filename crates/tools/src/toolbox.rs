@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use fleet_protocol::{ToolOutput, ToolSpec};
+use fleet_protocol::{AgentId, ToolOutput, ToolSpec};
 use serde_json::Value;
 
+use crate::editing::{Edit, Write};
 use crate::glob::Glob;
 use crate::grep::Grep;
+use crate::notebook::NotebookEdit;
 use crate::read::Read;
+use crate::todo::TodoWrite;
 use crate::tool::failure;
-use crate::{Tool, Workspace};
+use crate::{Tool, ToolContext};
 
 /// The tools that an agent can call. Cheap to clone.
 #[derive(Clone, Default)]
@@ -29,6 +32,15 @@ impl Toolbox {
         Self::default().with(Arc::new(Read)).with(Arc::new(Glob)).with(Arc::new(Grep))
     }
 
+    /// Adds Write, Edit, NotebookEdit and TodoWrite.
+    #[must_use]
+    pub fn with_editing(self) -> Self {
+        self.with(Arc::new(Write))
+            .with(Arc::new(Edit))
+            .with(Arc::new(NotebookEdit))
+            .with(Arc::new(TodoWrite))
+    }
+
     /// Adds a tool, which takes the place of any with the same name.
     #[must_use]
     pub fn with(mut self, tool: Arc<dyn Tool>) -> Self {
@@ -38,6 +50,13 @@ impl Toolbox {
             Some(entry) => *entry = added,
             None => entries.push(added),
         }
+        self
+    }
+
+    /// Keeps only the tools that `keeps` picks.
+    #[must_use]
+    pub fn retain(mut self, keeps: impl Fn(&ToolSpec) -> bool) -> Self {
+        Arc::make_mut(&mut self.entries).retain(|entry| keeps(&entry.spec));
         self
     }
 
@@ -52,11 +71,16 @@ impl Toolbox {
     }
 
     /// Runs the tool with this name. An unknown name gives a failed output.
-    pub async fn run(&self, name: &str, input: Value, workspace: &Workspace) -> ToolOutput {
+    pub async fn run(&self, name: &str, input: Value, context: &ToolContext) -> ToolOutput {
         match self.find(name) {
-            Some(entry) => entry.tool.run(input, workspace).await,
+            Some(entry) => entry.tool.run(input, context).await,
             None => failure(&format!("There is no tool named `{name}`.")),
         }
+    }
+
+    /// Ends whatever this agent's calls left running.
+    pub fn release(&self, agent: &AgentId) {
+        self.entries.iter().for_each(|entry| entry.tool.release(agent));
     }
 
     fn find(&self, name: &str) -> Option<&Entry> {

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::limits::{
     DEFAULT_GREP_LINES, MAX_COMPILED_REGEX_BYTES, MAX_CONTEXT_LINES, MAX_REGEX_BYTES,
 };
-use crate::tool::failure;
+use crate::tool::{failure, object_schema};
 
 /// Grep as the model sees it.
 pub(super) fn spec() -> ToolSpec {
@@ -20,35 +20,33 @@ pub(super) fn spec() -> ToolSpec {
         format!("Most output lines (default {DEFAULT_GREP_LINES}; 0 for all that fit)");
     ToolSpec {
         name: "Grep".into(),
-        description: "Search file contents in the workspace, like ripgrep. Covers hidden files; skips binary files \
-                      and .git. Results are sorted by path. Set output_mode to content to see the matching lines."
-            .into(),
-        input_schema: json!({
-            "type": "object",
-            "properties": {
-                "pattern": parameter("string", "Rust regex: no look-around or backreferences; escape literal ( [ {"),
-                "path": parameter("string", "File or folder to search (default: the root)"),
-                "glob": parameter("string", "Only these files, such as *.{ts,tsx}. Separate several by commas; ! excludes"),
-                "type": parameter("string", "Only this ripgrep file type, such as rust, py or js"),
+        description:
+            "Search file contents, like ripgrep. Covers hidden files; skips binary ones and .git. \
+                      -n, -o, -A, -B and -C apply to content mode."
+                .into(),
+        input_schema: object_schema(
+            json!({
+                "pattern": parameter("string", "Rust regex: no look-around; escape literal ( [ {"),
+                "path": parameter("string", "File or folder (default: the root)"),
+                "glob": parameter("string", "Only these files, such as *.{ts,tsx}; ! excludes"),
+                "type": parameter("string", "Only this file type, such as rust or py"),
                 "output_mode": {
                     "type": "string",
                     "enum": ["files_with_matches", "content", "count"],
                     "description": "Paths (default), path:line:text, or path:count",
                 },
                 "-i": parameter("boolean", "Ignore case"),
-                "-n": parameter("boolean", "Show line numbers (default true)"),
-                "-o": parameter("boolean", "Content mode: show only the matched text"),
-                "-A": parameter("integer", "Content mode: lines after each match"),
-                "-B": parameter("integer", "Content mode: lines before each match"),
-                "-C": parameter("integer", "Content mode: lines before and after"),
-                "context": parameter("integer", "Same as -C"),
-                "multiline": parameter("boolean", "Let matches span lines, and . match newlines"),
+                "-n": parameter("boolean", "Line numbers (default true)"),
+                "-o": parameter("boolean", "Only the matched text"),
+                "-A": parameter("integer", "Lines after"),
+                "-B": parameter("integer", "Lines before"),
+                "-C": parameter("integer", "Lines around"),
+                "multiline": parameter("boolean", "Let matches and . span lines"),
                 "head_limit": parameter("integer", &head_limit),
-                "offset": parameter("integer", "Output lines to skip first"),
-            },
-            "required": ["pattern"],
-            "additionalProperties": false,
-        }),
+                "offset": parameter("integer", "Output lines to skip"),
+            }),
+            &["pattern"],
+        ),
         read_only: true,
     }
 }
@@ -88,6 +86,7 @@ pub(super) struct Input {
     before: Option<usize>,
     #[serde(rename = "-C")]
     around: Option<usize>,
+    /// Another name for `-C`, which models use although the schema leaves it out.
     context: Option<usize>,
     multiline: Option<bool>,
     head_limit: Option<usize>,

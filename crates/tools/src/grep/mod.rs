@@ -20,7 +20,7 @@ use crate::blocking::{Cancel, run_blocking};
 use crate::limits::MAX_PAGED_FILES;
 use crate::page::{Page, counted, show_path, with_notes};
 use crate::walk::Gaps;
-use crate::{Tool, Workspace};
+use crate::{Tool, ToolContext};
 
 /// Searches file contents with a regular expression.
 pub(crate) struct Grep;
@@ -31,12 +31,13 @@ impl Tool for Grep {
         input::spec()
     }
 
-    async fn run(&self, input: Value, workspace: &Workspace) -> ToolOutput {
-        run_blocking(input, workspace, grep).await
+    async fn run(&self, input: Value, context: &ToolContext) -> ToolOutput {
+        run_blocking(input, context, grep).await
     }
 }
 
-fn grep(input: Input, workspace: &Workspace, cancel: &Cancel) -> Result<ToolOutput, ToolOutput> {
+fn grep(input: Input, context: &ToolContext, cancel: &Cancel) -> Result<ToolOutput, ToolOutput> {
+    let workspace = &context.workspace;
     let start = workspace.resolve(input.path.as_deref().unwrap_or(Path::new("")))?;
     let filter = Filter::new(&input, &start.path, workspace)?;
     let (query, gaps) = (input.query()?, Gaps::default());

@@ -73,7 +73,7 @@ impl<'a> Scanner<'a> {
         file: RegularFile,
         sink: impl Sink<Error = io::Error>,
     ) -> Result<Option<Shortfall>, FileError> {
-        let text = Text::open(file, &mut self.buffers, self.cancel)?;
+        let text = Text::open(file, None, &mut self.buffers, self.cancel)?;
         let mut lines = ClippedLines { text, column: 0, clipped: false };
         Ok(match self.searcher.search_reader(&self.matcher, &mut lines, sink) {
             Ok(()) => lines.clipped.then_some(Shortfall::LongLine),

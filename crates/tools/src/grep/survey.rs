@@ -58,6 +58,7 @@ pub(super) fn survey(
     } else {
         let enters = |folder: &Path| filter.enters(folder);
         Walk {
+            workspace,
             honour_ignore_files: workspace.honours_ignore_files(),
             enters: &enters,
             gaps,

@@ -20,16 +20,18 @@ pub(crate) use self::gaps::Gaps;
 use self::ignores::Ignores;
 use crate::blocking::Cancel;
 use crate::limits::{MAX_FOLDER_DEPTH, MAX_PATH_BYTES};
-use crate::workspace::{FileError, Place, RegularFile, is_git};
+use crate::workspace::{FileError, Place, RegularFile, Workspace, is_git};
 
 /// Folders are listed a piece at a time, so that a huge one is neither held in memory nor left to one thread.
 const ENTRIES_PER_JOB: usize = 32;
 
 /// How to walk.
 pub(crate) struct Walk<'a> {
+    /// Says what is hidden.
+    pub(crate) workspace: &'a Workspace,
     /// Whether to skip what ignore files exclude.
     pub(crate) honour_ignore_files: bool,
-    /// Whether to go into the folder with this path from the root.
+    /// Whether to go into the folder with this path.
     pub(crate) enters: &'a (dyn Fn(&Path) -> bool + Sync),
     /// Receives what could not be listed.
     pub(crate) gaps: &'a Gaps,
@@ -39,7 +41,7 @@ pub(crate) struct Walk<'a> {
 
 /// A regular file or a symbolic link that a walk came across.
 pub(crate) struct Entry<'a> {
-    /// Its path from the root.
+    /// Its path, in the form of [`Place::path`].
     pub(crate) path: PathBuf,
     /// Whether it is a link, which may lead anywhere.
     pub(crate) is_link: bool,
@@ -73,18 +75,20 @@ impl Walk<'_> {
         start: &Place,
         new_visitor: impl Fn() -> V + Sync,
     ) {
+        if self.workspace.hides_way_to(&start.path) {
+            return;
+        }
         let mut ignores = Ignores::default();
         if self.honour_ignore_files {
-            let mut path = PathBuf::new();
-            for (ancestor, child) in start.ancestors.iter().zip(&start.path) {
-                ignores.load(ancestor, &path);
-                path.push(child);
+            let paths: Vec<_> = start.path.ancestors().skip(1).collect();
+            for (ancestor, path) in start.ancestors.iter().rev().zip(paths).rev() {
+                ignores.load(ancestor, path);
             }
         }
         let folder = Folder {
             handle: start.folder.clone(),
             path: start.path.clone(),
-            depth: start.ancestors.len(),
+            depth: start.path.iter().count(),
             ignores,
         };
         let Some((folder, listing)) = self.list(folder) else { return };
@@ -139,6 +143,9 @@ impl Walk<'_> {
         for entry in entries {
             let name = entry.file_name();
             let path = folder.path.join(&name);
+            if self.workspace.hides(&path) {
+                continue;
+            }
             let Some(kind) = self.or_gap(&path, file_type(&entry)) else { continue };
             if is_git(&name) || folder.ignores.exclude(&path, kind.is_dir()) {
                 continue;

@@ -9,14 +9,14 @@ use crate::limits::{MAX_FOLDER_DEPTH, MAX_LINKS, MAX_PATH_BYTES};
 use crate::page::show_path;
 use crate::tool::failure;
 
-/// Why a file could not be read. Paths are relative to the workspace's root.
+/// Why a file could not be read. Paths are relative to the workspace's root, or absolute if outside it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FileError {
     /// The path leaves the workspace. It is not repeated, since it may spell out the root.
     #[error("That path leads outside the workspace. Use a path relative to the workspace root.")]
     Outside,
     /// The path enters `.git`.
-    #[error("Paths under .git cannot be read.")]
+    #[error("Paths under .git cannot be read or written.")]
     GitFolder,
     /// Nothing has that path.
     #[error("{0} does not exist.")]

@@ -15,7 +15,7 @@ pub(crate) struct RegularFile {
     pub(crate) handle: File,
     /// Its size when it was opened.
     pub(crate) size: u64,
-    /// Its path from the root.
+    /// Its path, as it is shown.
     pub(crate) path: PathBuf,
 }
 

@@ -5,6 +5,7 @@
 //! changing the tree meanwhile can make a call fail but cannot lead it astray.
 
 use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,16 +16,24 @@ use super::{FileError, RegularFile, Workspace};
 use crate::limits::{MAX_FOLDER_DEPTH, MAX_LINKS, MAX_PATH_BYTES};
 use crate::page::show_path;
 
-/// A folder or regular file inside the workspace.
+/// A folder or regular file that the workspace reaches.
 pub(crate) struct Place {
-    /// The path from the root, free of links and `..`. Empty for the root itself.
+    /// The path, free of links and `..`. From the root, for which it is empty, or absolute if outside it.
     pub(crate) path: PathBuf,
     /// The folder itself, or the one that holds the file.
     pub(crate) folder: Arc<Dir>,
-    /// The folders above `folder`, root first.
+    /// The folders above `folder` that the workspace reaches, outermost first.
     pub(crate) ancestors: Vec<Arc<Dir>>,
     /// Whether it is a file.
     pub(crate) is_file: bool,
+}
+
+/// Where a path leads, whether or not anything is there.
+pub(crate) struct Destination {
+    /// As far as the path exists.
+    pub(crate) place: Place,
+    /// The names that follow.
+    pub(crate) missing: PathBuf,
 }
 
 impl Place {
@@ -36,15 +45,28 @@ impl Place {
         }
     }
 
-    fn enter(&mut self, name: &OsStr, folder: Dir) -> Result<(), FileError> {
-        self.ancestors.push(std::mem::replace(&mut self.folder, Arc::new(folder)));
-        self.path.push(name);
-        if self.ancestors.len() > MAX_FOLDER_DEPTH { Err(FileError::PathTooLong) } else { Ok(()) }
+    pub(super) fn start(path: &Path, folder: Arc<Dir>) -> Destination {
+        let place = Self { path: path.to_owned(), folder, ancestors: Vec::new(), is_file: false };
+        Destination { place, missing: PathBuf::new() }
+    }
+}
+
+impl Destination {
+    /// Whether something is there.
+    pub(crate) fn exists(&self) -> bool {
+        self.missing.as_os_str().is_empty()
+    }
+
+    /// The whole path, in the form of [`Place::path`].
+    pub(crate) fn path(&self) -> PathBuf {
+        self.place.path.iter().chain(&self.missing).collect()
     }
 
     fn leave(&mut self) -> Result<(), FileError> {
-        self.folder = self.ancestors.pop().ok_or(FileError::Outside)?;
-        self.path.pop();
+        if !self.missing.pop() {
+            self.place.folder = self.place.ancestors.pop().ok_or(FileError::Outside)?;
+            self.place.path.pop();
+        }
         Ok(())
     }
 }
@@ -55,79 +77,97 @@ pub(crate) fn is_git(name: &OsStr) -> bool {
 }
 
 impl Workspace {
-    /// Finds what `path` names. Nothing outside the root is looked at, so a refusal says nothing about it.
+    /// Finds the file or folder that `path` names.
     pub(crate) fn resolve(&self, path: &Path) -> Result<Place, FileError> {
-        let asked = self.strip_root(path)?;
-        if asked.as_os_str().len() > MAX_PATH_BYTES {
+        let found = self.locate(path)?;
+        if found.exists() {
+            Ok(found.place)
+        } else {
+            Err(FileError::NotFound(show_path(&found.path())))
+        }
+    }
+
+    /// Finds where `path` leads. With no grants nothing outside the root is looked at, so a refusal says nothing
+    /// about it.
+    pub(crate) fn locate(&self, path: &Path) -> Result<Destination, FileError> {
+        if path.as_os_str().len() > MAX_PATH_BYTES {
             return Err(FileError::PathTooLong);
         }
-        let failed = |error| FileError::from_io(asked, &error);
-        let mut place = self.root_place();
+        match self.follow_inside(path) {
+            Err(error) if error.is_denied() && !self.grants.is_empty() => self.follow_granted(path),
+            found => found,
+        }
+    }
+
+    fn follow_inside(&self, path: &Path) -> Result<Destination, FileError> {
+        let asked = self.strip_root(path)?;
+        let mut found = self.at_root();
         let mut pending: Vec<OsString> = names_last_first(asked).collect();
         let mut links = 0;
         while let Some(name) = pending.pop() {
             if name == ".." {
-                place.leave()?;
-                continue;
-            }
-            if is_git(&name) {
+                found.leave()?;
+            } else if is_git(&name) {
                 return Err(FileError::GitFolder);
-            }
-            let depth = place.ancestors.len() + 1;
-            let kind = match place.folder.symlink_metadata(&name) {
-                Ok(metadata) => metadata.file_type(),
-                Err(error) => {
-                    return Err(refusal_ahead(&pending, depth).unwrap_or_else(|| failed(error)));
-                }
-            };
-            if kind.is_symlink() {
+            } else if let Some(target) = self.step(&mut found, &name, pending.is_empty())? {
                 links += 1;
                 if links > MAX_LINKS {
                     return Err(FileError::TooManyLinks(show_path(asked)));
                 }
-                let target = place.folder.read_link_contents(&name).map_err(failed)?;
                 pending.extend(names_last_first(self.strip_root(&target)?));
                 if target.has_root() {
-                    place = self.root_place();
+                    found = self.at_root();
                 }
-            } else if kind.is_dir() {
-                place.enter(&name, place.folder.open_dir_nofollow(&name).map_err(failed)?)?;
-            } else if !pending.is_empty() {
-                return Err(refusal_ahead(&pending, depth)
-                    .unwrap_or_else(|| FileError::NotFound(show_path(asked))));
-            } else if kind.is_file() {
-                place.path.push(name);
-                place.is_file = true;
-            } else {
-                return Err(FileError::Special(show_path(asked)));
             }
         }
-        Ok(place)
+        Ok(found)
     }
 
-    fn root_place(&self) -> Place {
-        Place {
-            path: PathBuf::new(),
-            folder: self.root.clone(),
-            ancestors: Vec::new(),
-            is_file: false,
+    /// Moves on by one name. If that is a link, stays put and gives its target.
+    pub(super) fn step(
+        &self,
+        found: &mut Destination,
+        name: &OsStr,
+        is_last: bool,
+    ) -> Result<Option<PathBuf>, FileError> {
+        let path = found.path().join(name);
+        // `resolve_path` cannot see a link whose whole path is too long for the system, so none may be followed.
+        if self.root().join(&path).as_os_str().len() >= MAX_PATH_BYTES
+            || path.iter().count() > MAX_FOLDER_DEPTH + 1
+        {
+            return Err(FileError::PathTooLong);
         }
+        let failed = |error| FileError::from_io(&path, &error);
+        let kind = match found.exists().then(|| found.place.folder.symlink_metadata(name)) {
+            Some(Ok(metadata)) => Some(metadata.file_type()),
+            Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(failed(error)),
+            Some(Err(_)) | None => None,
+        };
+        let place = &mut found.place;
+        match kind {
+            Some(kind) if kind.is_symlink() => {
+                return place.folder.read_link_contents(name).map(Some).map_err(failed);
+            }
+            Some(kind) if kind.is_dir() => {
+                let folder = Arc::new(place.folder.open_dir_nofollow(name).map_err(failed)?);
+                place.ancestors.push(std::mem::replace(&mut place.folder, folder));
+                place.path = path;
+            }
+            Some(kind) if is_last && kind.is_file() => (place.path, place.is_file) = (path, true),
+            Some(_) if is_last => return Err(FileError::Special(show_path(&path))),
+            Some(_) | None => found.missing.push(name),
+        }
+        Ok(None)
+    }
+
+    pub(super) fn at_root(&self) -> Destination {
+        Place::start(Path::new(""), self.root.clone())
     }
 }
 
-fn names_last_first(path: &Path) -> impl Iterator<Item = OsString> {
+pub(super) fn names_last_first(path: &Path) -> impl Iterator<Item = OsString> {
     path.components()
         .rev()
         .filter(|part| *part != Component::CurDir)
         .map(|part| part.as_os_str().to_owned())
-}
-
-/// The refusal that the rest of a path would have met, had it not come to a dead end `depth` levels down.
-fn refusal_ahead(pending: &[OsString], depth: usize) -> Option<FileError> {
-    let step = |depth: usize, name: &OsString| match name {
-        name if name == ".." => depth.checked_sub(1).ok_or(FileError::Outside),
-        name if is_git(name) => Err(FileError::GitFolder),
-        _ => Ok(depth + 1),
-    };
-    pending.iter().rev().try_fold(depth, step).err()
 }

@@ -1,4 +1,4 @@
-//! Nothing outside the workspace, or under `.git`, can be read or detected.
+//! Nothing outside the workspace, or under `.git`, can be read, written or detected.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -58,6 +58,7 @@ async fn every_way_out_gets_the_same_denial() {
         &fixture.absolute("../outside/a"),
     ] {
         messages.insert(fixture.denial("Read", json!({"file_path": path})).await);
+        messages.insert(fixture.denial("Write", json!({"file_path": path, "content": ""})).await);
         messages.insert(fixture.denial("Grep", json!({"pattern": "word", "path": path})).await);
         messages.insert(fixture.denial("Glob", json!({"pattern": "*", "path": path})).await);
     }
@@ -83,6 +84,8 @@ async fn git_folders_are_denied() {
         "to-git/config",
     ] {
         assert!(fixture.denial("Read", json!({"file_path": path})).await.contains(".git"));
+        let write = json!({"file_path": path, "content": ""});
+        assert!(fixture.denial("Write", write).await.contains(".git"));
         assert!(
             fixture.denial("Grep", json!({"pattern": "word", "path": path})).await.contains(".git")
         );
@@ -172,15 +175,13 @@ fn swapping_in_links_during_calls_leaks_nothing() {
             }
         });
         let toolbox = fleet_tools::Toolbox::built_in();
+        let context = fixture.context();
         for _ in 0..500 {
             seen.extend(
                 ["d/a", "f"].map(|path| fixture.workspace.read_text(path).unwrap_or_default()),
             );
-            let search = toolbox.run(
-                "Grep",
-                json!({"pattern": "word", "output_mode": "content"}),
-                &fixture.workspace,
-            );
+            let search =
+                toolbox.run("Grep", json!({"pattern": "word", "output_mode": "content"}), &context);
             seen.push_str(&runtime.block_on(search).text);
         }
         done.store(true, Ordering::Relaxed);

@@ -2,26 +2,36 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-use fleet_protocol::{ToolOutput, ToolStatus};
+use fleet_protocol::{Memory, ToolOutput, ToolStatus};
 use fleet_tools::limits::MAX_OUTPUT_BYTES;
-use fleet_tools::{Toolbox, Workspace};
-use serde_json::Value;
+use fleet_tools::{ToolContext, Toolbox, Workspace};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) struct Fixture {
     pub(crate) workspace: Workspace,
     pub(crate) root: PathBuf,
+    /// Whether outputs may hold absolute paths.
+    pub(crate) reaches_outside: bool,
+    memory: Mutex<Arc<Memory>>,
     parent: TempDir,
 }
 
 impl Fixture {
     pub(crate) fn new(files: &[(&str, &str)]) -> Self {
-        let parent = TempDir::new().expect("a temporary folder");
+        let parent = TempDir::new_in(std::env::temp_dir().canonicalize().expect("a real path"))
+            .expect("a temporary folder");
         let root = parent.path().join("work[1]");
         fs::create_dir(&root).expect("a root");
-        let fixture =
-            Self { workspace: Workspace::open(&root, true).expect("a workspace"), root, parent };
+        let fixture = Self {
+            workspace: Workspace::open(&root, true).expect("a workspace"),
+            root,
+            reaches_outside: false,
+            memory: Mutex::default(),
+            parent,
+        };
         for (path, text) in files {
             fixture.write(path, text);
         }
@@ -30,6 +40,30 @@ impl Fixture {
 
     pub(crate) fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
         fs::write(self.prepare(path), bytes).expect("a file");
+    }
+
+    pub(crate) fn bytes(&self, path: &str) -> Vec<u8> {
+        fs::read(self.root.join(path)).expect("the file")
+    }
+
+    /// The names in a folder, sorted.
+    pub(crate) fn names(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.root.join(folder)).expect("the folder").flatten();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.file_name().display().to_string()).collect();
+        names.sort();
+        names
+    }
+
+    /// Makes a file and has the agent read it.
+    pub(crate) async fn seen(&self, path: &str, bytes: impl AsRef<[u8]>) {
+        self.write(path, bytes);
+        self.text("Read", json!({"file_path": path})).await;
+    }
+
+    pub(crate) fn context(&self) -> ToolContext {
+        let memory = self.memory.lock().expect("the memory").clone();
+        ToolContext { memory, ..ToolContext::bare(self.workspace.clone()) }
     }
 
     pub(crate) fn link(&self, path: &str, target: &str) {
@@ -45,13 +79,17 @@ impl Fixture {
         self.root.join(path).display().to_string()
     }
 
-    /// Runs a tool, and checks what must hold for every call.
+    /// Runs a tool, remembers what it asks to, and checks what must hold for every call.
     pub(crate) async fn run(&self, tool: &str, input: Value) -> ToolOutput {
-        let output = Toolbox::built_in().run(tool, input, &self.workspace).await;
+        let output = Toolbox::built_in().with_editing().run(tool, input, &self.context()).await;
+        Arc::make_mut(&mut self.memory.lock().expect("the memory")).extend(output.remember.clone());
         assert!(output.text.len() <= MAX_OUTPUT_BYTES, "{} bytes of text", output.text.len());
         assert!(output.data.to_string().len() < 500, "data holds content: {}", output.data);
         let location = self.parent.path().display().to_string();
-        assert!(!format!("{output:?}").contains(&location), "the root shows in {output:?}");
+        assert!(
+            self.reaches_outside || !format!("{output:?}").contains(&location),
+            "the root shows in {output:?}"
+        );
         output
     }
 

@@ -64,9 +64,9 @@ async fn a_long_file_stops_at_the_default_and_says_how_to_go_on() {
 #[tokio::test]
 async fn what_is_not_text_gets_a_clear_message() {
     let fixture = Fixture::new(&[("d/f", "")]);
-    fixture.write("logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01");
+    fixture.write("logo.bin", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01");
     for (path, expected) in [
-        ("logo.png", "logo.png is a binary file"),
+        ("logo.bin", "logo.bin is a binary file"),
         ("d", "d is a folder"),
         ("", ". is a folder"),
         ("d/f/g", "d/f/g does not exist"),

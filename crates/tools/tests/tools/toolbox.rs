@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use fleet_protocol::{ToolOutput, ToolSpec};
-use fleet_tools::{Tool, Toolbox, Workspace};
+use fleet_tools::{Tool, ToolContext, Toolbox};
 use serde_json::{Value, json};
 
 use crate::fixture::Fixture;
@@ -22,7 +22,7 @@ impl Tool for Echo {
         }
     }
 
-    async fn run(&self, input: Value, _: &Workspace) -> ToolOutput {
+    async fn run(&self, input: Value, _: &ToolContext) -> ToolOutput {
         ToolOutput::ok(input.to_string())
     }
 }
@@ -32,7 +32,16 @@ fn built_in_specs_are_read_only_and_compact() {
     let specs = Toolbox::built_in().specs();
     assert!(specs.iter().all(|spec| spec.read_only));
     let size = serde_json::to_string(&specs).unwrap().len();
-    assert!(size < 3_000, "{size} bytes");
+    assert!(size < 2_300, "{size} bytes");
+}
+
+#[test]
+fn editing_specs_are_not_read_only_and_compact() {
+    let specs = Toolbox::built_in().with_editing().retain(|spec| !spec.read_only).specs();
+    let names: Vec<_> = specs.iter().map(|spec| spec.name.as_str()).collect();
+    assert_eq!(names, ["Write", "Edit", "NotebookEdit", "TodoWrite"]);
+    let size = serde_json::to_string(&specs).unwrap().len();
+    assert!(size < 2_200, "{size} bytes");
 }
 
 #[tokio::test]
@@ -41,7 +50,7 @@ async fn added_tools_join_or_replace_without_changing_clones() {
     let extended = original.clone().with(Arc::new(Echo("Echo"))).with(Arc::new(Echo("Glob")));
     let names: Vec<_> = extended.specs().into_iter().map(|spec| spec.name).collect();
     assert_eq!(names, ["Read", "Glob", "Grep", "Echo"]);
-    assert_eq!(extended.run("Glob", json!(7), &Fixture::new(&[]).workspace).await.text, "7");
+    assert_eq!(extended.run("Glob", json!(7), &Fixture::new(&[]).context()).await.text, "7");
     assert_eq!(original.spec("Echo"), None);
     assert!(original.spec("Glob").unwrap().read_only);
 }
@@ -54,6 +63,7 @@ async fn every_advertised_parameter_is_accepted() {
         for (name, schema) in spec.input_schema["properties"].as_object().unwrap() {
             input[name] = match (name.as_str(), schema["type"].as_str().unwrap()) {
                 ("file_path", _) => json!("src/a.rs"),
+                ("pages", _) => json!(""),
                 ("path", _) => json!("src"),
                 ("output_mode", _) => json!("content"),
                 (_, "integer") => json!(1),
@@ -77,7 +87,9 @@ async fn bad_input_names_what_is_wrong() {
         ("Grep", json!({"pattern": "a", "-A": -1}), "`-A`"),
         ("Grep", json!({"pattern": "a", "output_mode": "lines"}), "`output_mode`"),
         ("Grep", json!({"pattern": "a", "-i": "y".repeat(200_000)}), "`-i`"),
-        ("Write", json!({}), "`Write`"),
+        ("Write", json!({"file_path": "a"}), "`content`"),
+        ("Edit", json!({"file_path": "a", "text": ""}), "`text`"),
+        ("Rewrite", json!({}), "`Rewrite`"),
     ] {
         let message = fixture.failure(tool, input).await;
         assert!(message.contains(named), "{message}");

@@ -1,4 +1,8 @@
-//! The Read tool: numbered lines of one file.
+//! The Read tool: numbered lines of a text file, or an image or a PDF to look at.
+
+mod image;
+mod media;
+mod pdf;
 
 use std::io::{self, BufRead, Read as _};
 use std::num::NonZeroUsize;
@@ -10,13 +14,19 @@ use fleet_protocol::{ToolOutput, ToolSpec};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::image::Format;
 use crate::blocking::{Cancel, run_blocking};
-use crate::limits::{DEFAULT_READ_LINES, MAX_COUNTED_FILE_BYTES, MAX_READ_LINE_BYTES};
+use crate::fingerprint::Fingerprint;
+use crate::limits::{
+    DEFAULT_READ_LINES, MAX_COUNTED_FILE_BYTES, MAX_PDF_PAGES, MAX_READ_LINE_BYTES,
+};
 use crate::page::{Page, char_start, counted, show_path, with_notes};
 use crate::text::{Buffers, Text};
-use crate::{FileError, Tool, Workspace};
+use crate::tool::{failure, object_schema};
+use crate::workspace::RegularFile;
+use crate::{FileError, Tool, ToolContext};
 
-/// Reads a text file.
+/// Reads a file.
 pub(crate) struct Read;
 
 #[derive(Deserialize)]
@@ -25,6 +35,7 @@ struct Input {
     file_path: PathBuf,
     offset: Option<usize>,
     limit: Option<NonZeroUsize>,
+    pages: Option<String>,
 }
 
 #[async_trait]
@@ -32,37 +43,58 @@ impl Tool for Read {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: "Read".into(),
-            description: "Read a text file in the workspace. Each line comes as its number, a tab and its text. \
-                          If the output is cut short, a closing note says how to continue."
+            description: "Read a text file (each line as number, tab, text), an image or a PDF."
                 .into(),
-            input_schema: json!({
-                "type": "object",
-                "properties": {
+            input_schema: object_schema(
+                json!({
                     "file_path": {"type": "string", "description": "Relative to the workspace root, or absolute"},
-                    "offset": {"type": "integer", "description": "First line to read, from 1"},
-                    "limit": {"type": "integer", "description": format!("Lines to read (default {DEFAULT_READ_LINES})")},
-                },
-                "required": ["file_path"],
-                "additionalProperties": false,
-            }),
+                    "offset": {"type": "integer", "description": "First line, from 1"},
+                    "limit": {"type": "integer", "description": format!("Lines (default {DEFAULT_READ_LINES})")},
+                    "pages": {"type": "string", "description": format!("PDF pages, such as 3 or 1-5; at most {MAX_PDF_PAGES}")},
+                }),
+                &["file_path"],
+            ),
             read_only: true,
         }
     }
 
-    async fn run(&self, input: Value, workspace: &Workspace) -> ToolOutput {
-        run_blocking(input, workspace, read).await
+    async fn run(&self, input: Value, context: &ToolContext) -> ToolOutput {
+        run_blocking(input, context, read).await
     }
 }
 
-fn read(input: Input, workspace: &Workspace, cancel: &Cancel) -> Result<ToolOutput, ToolOutput> {
-    let place = workspace.resolve(&input.file_path)?;
-    let file = place.open_file()?;
+fn read(input: Input, context: &ToolContext, cancel: &Cancel) -> Result<ToolOutput, ToolOutput> {
+    let file = context.workspace.resolve(&input.file_path)?.open_file()?;
+    let extension = file.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let pages = input.pages.as_deref().filter(|pages| !pages.is_empty());
+    if extension == "pdf" {
+        let pages = pdf::parse_pages(pages.unwrap_or("1-")).ok_or_else(|| {
+            failure(
+                "Invalid parameter `pages`: expected a page or a range from 1, such as 3 or 1-5.",
+            )
+        })?;
+        media::read_pdf(file, pages, cancel)
+    } else if pages.is_some() {
+        Err(failure(&format!(
+            "`pages` is only for PDFs, and {} is not one.",
+            show_path(&file.path)
+        )))
+    } else if let Some(format) = Format::from_extension(&extension) {
+        media::read_image(file, format, cancel)
+    } else {
+        read_lines(&input, file, cancel)
+    }
+}
+
+fn read_lines(input: &Input, file: RegularFile, cancel: &Cancel) -> Result<ToolOutput, ToolOutput> {
+    let path = file.path.clone();
     let count_all = file.size <= MAX_COUNTED_FILE_BYTES;
     let first = input.offset.unwrap_or(1).max(1);
     let mut page = Page::new(0, input.limit.map_or(DEFAULT_READ_LINES, NonZeroUsize::get));
-    let total =
-        fill_page(&mut page, Text::open(file, &mut Buffers::default(), cancel)?, first, count_all)
-            .map_err(|error| FileError::from_io(&place.path, &error))?;
+    let (mut fingerprint, mut buffers) = (count_all.then(Fingerprint::default), Buffers::default());
+    let text = Text::open(file, fingerprint.as_mut(), &mut buffers, cancel)?;
+    let total = fill_page(&mut page, text, first, count_all)
+        .map_err(|error| FileError::from_io(&path, &error))?;
 
     let shown = page.lines();
     let got_what_was_asked = input.limit.is_some_and(|limit| limit.get() == shown);
@@ -79,9 +111,13 @@ fn read(input: Input, workspace: &Workspace, cancel: &Cancel) -> Result<ToolOutp
         }
         _ => None,
     };
-    let facts = json!({"filePath": show_path(&place.path), "numLines": shown, "startLine": first, "totalLines": total});
-    Ok(ToolOutput::ok(with_notes(page.into_text(), note))
-        .with_data(json!({"type": "text", "file": facts})))
+    let facts = json!({"filePath": show_path(&path), "numLines": shown, "startLine": first, "totalLines": total});
+    let output = ToolOutput::ok(with_notes(page.into_text(), note))
+        .with_data(json!({"type": "text", "file": facts}));
+    Ok(match fingerprint {
+        Some(fingerprint) => fingerprint.record(&path, output),
+        None => output,
+    })
 }
 
 /// Fills the page from line `first`. Gives the file's number of lines, if it got to the end.
