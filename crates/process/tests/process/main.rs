@@ -1,0 +1,4 @@
+//! Real processes, started and ended in every way.
+
+mod environment;
+mod lifetime;
