@@ -1,0 +1,8 @@
+//! The tools and hooks, with real shells.
+
+mod background;
+mod fixture;
+mod foreground;
+mod hooks;
+mod output;
+mod state;
