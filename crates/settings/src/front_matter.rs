@@ -15,6 +15,15 @@ pub enum FrontMatterError {
 
 /// Splits a file into its settings and its body.
 pub fn parse_front_matter<T: DeserializeOwned>(text: &str) -> Result<(T, &str), FrontMatterError> {
+    let (yaml, body) = split_front_matter(text)?;
+    let settings = serde_saphyr::from_str(yaml).map_err(|error| {
+        FrontMatterError::Yaml(error.without_snippet().to_string().replace('\n', " "))
+    })?;
+    Ok((settings, body))
+}
+
+/// The YAML and the body. The opening `---` is YAML too, and keeping it keeps line numbers true.
+pub(crate) fn split_front_matter(text: &str) -> Result<(&str, &str), FrontMatterError> {
     let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();
         Some((*end - line.len(), line.trim_end(), *end))
@@ -24,12 +33,7 @@ pub fn parse_front_matter<T: DeserializeOwned>(text: &str) -> Result<(T, &str), 
         .filter(|(_, line, _)| *line == "---")
         .and_then(|_| lines.find(|(_, line, _)| *line == "---"));
     let (yaml_end, _, body_start) = closing.ok_or(FrontMatterError::Missing)?;
-    // The opening `---` is YAML too, and keeping it keeps the line numbers in errors true.
-    let settings = serde_saphyr::from_str(&text[..yaml_end]);
-    let settings = settings.map_err(|error| {
-        FrontMatterError::Yaml(error.without_snippet().to_string().replace('\n', " "))
-    })?;
-    Ok((settings, text[body_start..].trim()))
+    Ok((&text[..yaml_end], text[body_start..].trim()))
 }
 
 #[cfg(test)]
