@@ -1,0 +1,207 @@
+//! What a hook's reply means.
+
+use fleet_protocol::{Behavior, HookEvent};
+use serde_json::Value;
+
+use crate::findings::excerpt;
+
+/// The exit code with which a command hook blocks.
+const BLOCKING_EXIT_CODE: i32 = 2;
+
+/// What one or more hooks said about an event.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HookVerdict {
+    /// The decision on a tool call. Only PreToolUse and PermissionRequest have one.
+    pub permission: Option<Behavior>,
+    /// The reason for a denial or a block. Always set when `permission` is `Deny`.
+    pub block: Option<String>,
+    /// The tool's new input, which is an object.
+    pub updated_input: Option<Value>,
+    /// What replaces the tool's result.
+    pub updated_output: Option<Value>,
+    /// Text for the model.
+    pub context: Vec<String>,
+    /// The reason for ending the turn.
+    pub stop: Option<String>,
+    /// Text for the user, which the model does not see.
+    pub system_messages: Vec<String>,
+}
+
+impl HookVerdict {
+    /// Reads a reply in either form: `decision` and `reason`, or `hookSpecificOutput`.
+    pub fn from_json(event: HookEvent, reply: &Value) -> Self {
+        Self::read(event, reply).unwrap_or_else(|cause| Self::from_failure(event, &cause))
+    }
+
+    /// Reads how a command hook ended. There is no exit code if a signal ended it.
+    pub fn from_command(
+        event: HookEvent,
+        exit_code: Option<i32>,
+        stdout: &str,
+        stderr: &str,
+    ) -> Self {
+        let (stdout, stderr) = (stdout.trim_start_matches('\u{feff}').trim(), stderr.trim());
+        let takes_text = matches!(
+            event,
+            HookEvent::UserPromptSubmit | HookEvent::SessionStart | HookEvent::SubagentStart
+        );
+        match exit_code {
+            Some(0) if stdout.starts_with('{') => match serde_json::from_str(stdout) {
+                Ok(reply) => Self::from_json(event, &reply),
+                Err(error) => Self::from_failure(event, &format!("its JSON is broken: {error}")),
+            },
+            Some(0) if takes_text && !stdout.is_empty() => {
+                Self { context: vec![stdout.to_owned()], ..Self::default() }
+            }
+            Some(0) => Self::default(),
+            Some(BLOCKING_EXIT_CODE) => {
+                Self::blocking(event, (!stderr.is_empty()).then(|| stderr.to_owned()))
+            }
+            _ => {
+                let end = exit_code
+                    .map_or("a signal ended it".into(), |code| format!("it exited with {code}"));
+                let colon = if stderr.is_empty() { "" } else { ": " };
+                Self::from_failure(event, &format!("{end}{colon}{}", excerpt(stderr)))
+            }
+        }
+    }
+
+    /// The verdict of a hook that raised, timed out or could not start. A guard that fails, blocks.
+    pub fn from_failure(event: HookEvent, cause: &str) -> Self {
+        let message = format!("A {event} hook failed: {cause}");
+        if decides_permission(event) || event == HookEvent::UserPromptSubmit {
+            Self::blocking(event, Some(message))
+        } else {
+            Self { system_messages: vec![message], ..Self::default() }
+        }
+    }
+
+    /// Adds a later hook's verdict. Deny beats ask beats allow, later rewrites win, and reasons and lists add up.
+    pub fn merge(&mut self, later: Self) {
+        self.permission = self.permission.max(later.permission);
+        self.block = join(self.block.take(), later.block);
+        self.stop = join(self.stop.take(), later.stop);
+        self.updated_input = later.updated_input.or(self.updated_input.take());
+        self.updated_output = later.updated_output.or(self.updated_output.take());
+        self.context.extend(later.context);
+        self.system_messages.extend(later.system_messages);
+    }
+
+    fn blocking(event: HookEvent, reason: Option<String>) -> Self {
+        let reason = reason.unwrap_or_else(|| format!("A {event} hook blocked this."));
+        match event {
+            HookEvent::SessionStart | HookEvent::SessionEnd | HookEvent::SubagentStart => {
+                Self { system_messages: vec![reason], ..Self::default() }
+            }
+            _ => Self {
+                permission: decides_permission(event).then_some(Behavior::Deny),
+                block: Some(reason),
+                ..Self::default()
+            },
+        }
+    }
+
+    fn read(event: HookEvent, reply: &Value) -> Result<Self, String> {
+        object(reply, "its reply")?;
+        let specific = &reply["hookSpecificOutput"];
+        object(specific, "hookSpecificOutput")?;
+        let named = specific["hookEventName"].as_str().map(|name| name == event.to_string());
+        let misnamed = named == Some(false);
+        let mut verdict = Self {
+            stop: (reply["continue"] == false).then(|| stop_reason(event, &reply["stopReason"])),
+            system_messages: text(&reply["systemMessage"]).into_iter().collect(),
+            ..Self::default()
+        };
+        let may_allow = decides_permission(event) && !misnamed;
+        match &reply["decision"] {
+            word if word == "block" => verdict.merge(Self::blocking(event, text(&reply["reason"]))),
+            word if word == "approve" => verdict.permission = may_allow.then_some(Behavior::Allow),
+            Value::Null => {}
+            word => verdict.merge(Self::not_a_decision(event, word)),
+        }
+        if decides_permission(event) {
+            // A refusal counts wherever it stands, an approval only in its proper place.
+            for (fields, proper) in [(reply, false), (specific, named == Some(true))] {
+                let (word, reason) =
+                    (&fields["permissionDecision"], &fields["permissionDecisionReason"]);
+                verdict.merge(Self::deciding(event, word, reason, proper));
+            }
+            verdict.merge(Self::rewriting(event, &specific["updatedInput"], !misnamed));
+            verdict.merge(Self::answering(event, &specific["decision"], named));
+        }
+        if !misnamed {
+            verdict.context.extend(text(&specific["additionalContext"]));
+        }
+        if !misnamed && event == HookEvent::PostToolUse {
+            let outputs = [&specific["updatedToolOutput"], &specific["updatedMCPToolOutput"]];
+            verdict.updated_output = outputs.into_iter().find(|output| !output.is_null()).cloned();
+        }
+        Ok(verdict)
+    }
+
+    /// Reads PermissionRequest's `decision` object.
+    fn answering(event: HookEvent, decision: &Value, named: Option<bool>) -> Self {
+        if decision["behavior"].is_null() && !decision.is_null() {
+            return Self::not_a_decision(event, decision);
+        }
+        let proper = event == HookEvent::PermissionRequest && named == Some(true);
+        let mut verdict =
+            Self::deciding(event, &decision["behavior"], &decision["message"], proper);
+        verdict.merge(Self::rewriting(event, &decision["updatedInput"], named != Some(false)));
+        if verdict.block.is_some() && decision["interrupt"] == true {
+            verdict.stop = Some(stop_reason(event, &decision["message"]));
+        }
+        verdict
+    }
+
+    fn deciding(event: HookEvent, word: &Value, reason: &Value, may_allow: bool) -> Self {
+        let permission = match word.as_str() {
+            _ if word.is_null() => None,
+            Some("allow") => may_allow.then_some(Behavior::Allow),
+            Some("ask") => Some(Behavior::Ask),
+            Some("deny") => return Self::blocking(event, text(reason)),
+            _ => return Self::not_a_decision(event, word),
+        };
+        Self { permission, ..Self::default() }
+    }
+
+    fn rewriting(event: HookEvent, input: &Value, counts: bool) -> Self {
+        match object(input, "updatedInput") {
+            Ok(()) if counts && !input.is_null() => {
+                Self { updated_input: Some(input.clone()), ..Self::default() }
+            }
+            Ok(()) => Self::default(),
+            Err(cause) => Self::from_failure(event, &cause),
+        }
+    }
+
+    fn not_a_decision(event: HookEvent, word: &Value) -> Self {
+        let cause = format!("the decision {} is not supported", excerpt(&word.to_string()));
+        Self::from_failure(event, &cause)
+    }
+}
+
+fn decides_permission(event: HookEvent) -> bool {
+    matches!(event, HookEvent::PreToolUse | HookEvent::PermissionRequest)
+}
+
+/// Accepts an object, or nothing.
+fn object(value: &Value, name: &str) -> Result<(), String> {
+    let fits = value.is_object() || value.is_null();
+    if fits { Ok(()) } else { Err(format!("{name} is not a JSON object")) }
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+}
+
+fn stop_reason(event: HookEvent, given: &Value) -> String {
+    text(given).unwrap_or_else(|| format!("A {event} hook stopped the turn."))
+}
+
+fn join(first: Option<String>, second: Option<String>) -> Option<String> {
+    match (first, second) {
+        (Some(first), Some(second)) if first != second => Some(format!("{first}\n{second}")),
+        (first, second) => first.or(second),
+    }
+}
