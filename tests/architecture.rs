@@ -1,6 +1,6 @@
 //! The house rules of `docs/architecture.md`, checked by machine.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
 fn read(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)).unwrap()
@@ -51,11 +51,16 @@ fn a_crate_imports_only_from_lower_floors_and_pure_ones_do_no_io() {
 }
 
 #[test]
-fn no_large_c_library_is_built() {
-    let lock = read("Cargo.lock");
-    assert!(
-        ["aws-lc-sys", "openssl-sys"]
-            .iter()
-            .all(|name| !lock.contains(&format!("name = \"{name}\"")))
+fn the_default_build_has_no_large_c_library() {
+    let tree = Command::new(env!("CARGO"))
+        .args(["tree", "--offline", "--workspace", "--prefix=none"])
+        .output()
+        .unwrap()
+        .stdout;
+    let tree = String::from_utf8(tree).unwrap();
+    assert_eq!(
+        ["ring ", "aws-lc-sys ", "openssl-sys "]
+            .map(|name| tree.lines().any(|line| line.starts_with(name))),
+        [true, false, false]
     );
 }

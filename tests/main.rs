@@ -20,5 +20,19 @@ mod review {
     mod recovery;
     mod refusals;
 }
+mod session {
+    mod compaction;
+    mod crashes;
+    mod guards;
+    mod hooks;
+    mod library;
+    mod mcp;
+    mod permissions;
+    mod resuming;
+    mod settings;
+    mod subagents;
+    mod tools;
+    mod web;
+}
 mod architecture;
 mod support;

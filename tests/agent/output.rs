@@ -57,7 +57,24 @@ fn stream_json_has_a_line_for_each_block_and_result() {
         ["system", "assistant", "assistant", "user", "assistant", "result"]
     );
     assert_eq!([&lines[0]["subtype"], &lines[0]["permissionMode"]], ["init", "plan"]);
-    assert_eq!(lines[0]["tools"], json!(["Read", "Glob", "Grep", "Task"]));
+    assert_eq!(
+        lines[0]["tools"],
+        json!([
+            "Read",
+            "Glob",
+            "Grep",
+            "Write",
+            "Edit",
+            "NotebookEdit",
+            "TodoWrite",
+            "Bash",
+            "BashOutput",
+            "KillShell",
+            "WebFetch",
+            "WebSearch",
+            "Task"
+        ])
+    );
     assert_eq!(lines[1]["message"]["id"], lines[2]["message"]["id"]);
     assert_eq!(
         lines[3]["message"]["content"][0]["tool_use_id"],

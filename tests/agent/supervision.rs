@@ -12,7 +12,7 @@ use fleet_protocol::{
 };
 use fleet_runtime::{Fleet, MAX_RESTARTS, Order};
 use fleet_testkit::{Reply, ScriptedModel};
-use fleet_tools::{Tool, Toolbox, Workspace};
+use fleet_tools::{Tool, ToolContext, Toolbox};
 use serde_json::{Value, json};
 use tokio::sync::Barrier;
 
@@ -43,7 +43,7 @@ impl Tool for Probe {
         }
     }
 
-    async fn run(&self, _: Value, _: &Workspace) -> ToolOutput {
+    async fn run(&self, _: Value, _: &ToolContext) -> ToolOutput {
         assert_ne!(self.name, "Explode");
         if self.name == "Meet" {
             self.meeting.wait().await;
@@ -69,27 +69,31 @@ async fn play(
     let toolbox = ["Look", "Meet", "Explode", "Deploy", "Destroy"]
         .into_iter()
         .fold(Toolbox::default(), |toolbox, name| toolbox.with(probe(name)));
-    let (config, subagents) = (machine.config(model), vec![fleet_agent::general_purpose()]);
+    let (config, subagents) = (machine.config(model), fleet_agent::built_in_subagents());
     let spec = AgentSpec {
         model: config.catalog.choose(SONNET, None).unwrap(),
-        system: String::new(),
         tools: toolbox.specs().into_iter().chain([fleet_agent::agent_tool(&subagents)]).collect(),
-        permissions: Permissions { allow: vec!["Deploy".into()], ..Permissions::default() },
+        permissions: Permissions {
+            allow: ["Look", "Meet", "Explode", "Deploy"].map(Into::into).into(),
+            ..Permissions::default()
+        },
         subagents,
-        max_turns: None,
-        max_retries: 0,
-        depth: 0,
+        ..AgentSpec::default()
     };
-    let fleet =
-        Fleet::on_bus(FaultyBus::open(&config.state_dir, saboteur), &config, "ledger", toolbox)
-            .await
-            .unwrap();
+    let fleet = Fleet::on_bus(
+        FaultyBus::open(&config.state_dir, saboteur),
+        &config,
+        "ledger",
+        toolbox.into(),
+    )
+    .await
+    .unwrap();
     let order = Order {
         agent: AgentId::new("root"),
         spec: spec.into(),
-        prompt: Prompt::new("Go"),
+        prompt: Prompt::only("Go"),
         workspace: WorkspaceSpec { root: machine.path("work"), honour_ignore_files: true },
-        limit: None,
+        stream_events: false,
         shared_scopes: Vec::new(),
     };
     let (mut run, mut restarts) = (fleet.start(order).await.unwrap(), 0);
@@ -97,7 +101,7 @@ async fn play(
         match run.next().await {
             News::Ended(outcome) => break outcome,
             News::Restarting(..) => restarts += 1,
-            News::Recorded(..) | News::ReplyBegan(_) => {}
+            _ => {}
         }
     };
     let spend = fleet.spend(&run.id).await.unwrap();

@@ -4,8 +4,8 @@ use serde_json::json;
 use crate::support::{Machine, column, replying, run};
 
 #[test]
-fn tools_stay_in_the_workspace_in_every_mode() {
-    for mode in ["default", "acceptEdits", "dontAsk", "plan", "bypassPermissions"] {
+fn tools_stay_in_the_workspace_unless_permissions_are_bypassed() {
+    for mode in ["default", "acceptEdits", "dontAsk", "plan"] {
         let machine = Machine::new();
         std::fs::write(machine.path("home/secret"), "canary").unwrap();
         std::os::unix::fs::symlink("../home", machine.path("work/link")).unwrap();

@@ -69,7 +69,7 @@ async fn review_with_faults(
         FaultyBus::open(&config.state_dir, saboteur),
         &config,
         &plan.ledger(),
-        fleet_review::toolbox(),
+        fleet_review::toolbox().into(),
     )
     .await
     .unwrap();

@@ -73,6 +73,14 @@ impl Bus for FaultyBus {
         self.0.journal_lines(name).await
     }
 
+    async fn list_journals(&self) -> Result<Vec<fleet_bus::JournalInfo>, BusError> {
+        self.0.list_journals().await
+    }
+
+    async fn remove_journal(&self, name: &str) -> Result<(), BusError> {
+        self.0.remove_journal(name).await
+    }
+
     async fn submit(&self, ticket: Ticket) {
         self.0.submit(ticket).await;
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod faulty_bus;
 pub(crate) mod reviewers;
+pub(crate) mod scripts;
 
 use std::{
     fs,
@@ -10,7 +11,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use fleet_sdk::{Config, Endpoint};
+use fleet_sdk::{Config, Options};
 use fleet_testkit::{API_KEY, Reply, ScriptedModel};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -108,10 +109,38 @@ impl Machine {
     }
 
     pub(crate) fn config(&self, model: &ScriptedModel) -> Config {
-        Config::new(
-            Endpoint { base_url: model.url(), ..Endpoint::anthropic(API_KEY) },
-            self.state_dir(),
+        let command = self.fleet(model);
+        Config::from_variables(
+            command.get_envs().map(|(name, value)| (name, value.unwrap())).collect(),
         )
+        .unwrap()
+    }
+
+    /// The library's options for this machine.
+    pub(crate) fn options(&self, model: &ScriptedModel) -> Options {
+        Options {
+            cwd: Some(self.path("work")),
+            config: Some(self.config(model)),
+            ..Options::default()
+        }
+    }
+
+    /// A file of the work folder, or nothing.
+    pub(crate) fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path("work").join(path)).unwrap_or_default()
+    }
+
+    /// Waits until no process has this machine's home folder in its environment.
+    #[track_caller]
+    pub(crate) fn assert_no_process_is_left(&self) {
+        let mark = format!("HOME={}\0", self.path("home").display());
+        let is_ours = |entry: &fs::DirEntry| {
+            fs::read(entry.path().join("environ"))
+                .is_ok_and(|all| String::from_utf8_lossy(&all).contains(&mark))
+        };
+        wait_until("every process has ended", || {
+            !fs::read_dir("/proc").unwrap().flatten().any(|entry| is_ours(&entry))
+        });
     }
 
     /// The text of every journal.
@@ -136,6 +165,23 @@ pub(crate) fn finish(child: Child) -> Ran {
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     Ran { code: output.status.code(), stdout, stderr }
+}
+
+/// For what has no event to wait on: files and other processes.
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(60);
+    while !done() {
+        assert!(std::time::Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(std::time::Duration::from_micros(200));
+    }
+}
+
+/// A program of the Python environment that `make test` installs.
+pub(crate) fn python_program(name: &str) -> PathBuf {
+    let program = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("../python/tests/bin").join(name);
+    assert!(program.exists(), "{} is missing: run the tests with `make test`", program.display());
+    program
 }
 
 pub(crate) fn press_ctrl_c(child: &Child) {

@@ -1,52 +1,52 @@
-//! The conversation sent to the model, and a bound on its size in tokens.
+//! The conversation sent to the model, and its size in tokens.
 //!
-//! It only grows, because the API binds each thinking block to everything before it.
+//! Within an epoch it only grows, because the API binds each thinking block to everything before it. A change of model,
+//! system prompt or tools starts a new epoch without the old thinking, and so does a summary.
 
 use std::sync::Arc;
 
-use fleet_protocol::{AgentSpec, Block, Message, Prompt, Reply, Request, Role};
+use fleet_protocol::{AgentSpec, Block, BlockView, Message, Reply, Request, Role};
 
-/// Covers the text that the API wraps round tools and the system prompt.
-const FRAMING_TOKENS: u64 = 1_024;
+use crate::size::Size;
 
-/// Counting the input is worth a request only when the bound guesses at more bytes than this.
-const WORTH_COUNTING_BYTES: u64 = 8_192;
+/// A block read as input has ids and markers that were not billed as output.
+const FRAMING_TOKENS_PER_BLOCK: u64 = 32;
 
-#[derive(Debug)]
+/// Counting the input is worth a request only when it can lower the bound by this much.
+const WORTH_COUNTING_TOKENS: u64 = 6_000;
+
+#[derive(Clone, Debug)]
 pub(crate) struct History {
-    messages: Vec<Arc<Message>>,
-    shared_opening: bool,
-    /// Tokens that the API has counted.
-    measured_tokens: u64,
-    /// Bytes added since. No token is shorter than a byte.
-    unmeasured_bytes: u64,
+    /// What the last call was made with.
+    pub(crate) spec: Arc<AgentSpec>,
+    pub(crate) messages: Vec<Arc<Message>>,
+    /// The API's last count, and what was added since.
+    pub(crate) size: Size,
+    /// The messages' size with no count to go by.
+    uncounted: Size,
 }
 
 impl History {
-    pub(crate) fn new(spec: &AgentSpec, prompt: &Prompt) -> Self {
-        let tools = spec.tools.iter().map(|tool| {
-            tool.name.len() + tool.description.len() + tool.input_schema.to_string().len()
-        });
+    pub(crate) fn new(spec: Arc<AgentSpec>) -> Self {
         let mut history = Self {
+            size: Size::of_head(&spec),
+            spec,
             messages: Vec::new(),
-            shared_opening: prompt.shared.is_some(),
-            measured_tokens: FRAMING_TOKENS,
-            unmeasured_bytes: (spec.system.len() + tools.sum::<usize>()) as u64,
+            uncounted: Size::default(),
         };
-        history.add_user(
-            prompt
-                .shared
-                .as_deref()
-                .into_iter()
-                .chain([prompt.text.as_str()])
-                .map(Block::text)
-                .collect(),
-        );
+        if !history.spec.instructions.is_empty() {
+            history.add_from_user(vec![Block::text(&history.spec.instructions)]);
+        }
         history
     }
 
-    pub(crate) fn add_user(&mut self, content: Vec<Block>) {
-        self.unmeasured_bytes += content.iter().map(|block| block.json().len() as u64).sum::<u64>();
+    pub(crate) fn add_from_user(&mut self, content: Vec<Block>) {
+        let size = content.iter().map(Size::of_block).sum();
+        self.add_sized(content, size);
+    }
+
+    pub(crate) fn add_sized(&mut self, content: Vec<Block>, size: Size) {
+        (self.size, self.uncounted) = (self.size + size, self.uncounted + size);
         match self.messages.last_mut() {
             _ if content.is_empty() => {}
             Some(last) if last.role == Role::User => Arc::make_mut(last).content.extend(content),
@@ -55,39 +55,52 @@ impl History {
     }
 
     /// Learns from a reply's usage, and adds the reply if it is `kept`.
-    pub(crate) fn add_reply(&mut self, reply: &Reply, kept: bool, max_tokens: u64) {
+    pub(crate) fn add_reply(&mut self, reply: &Reply, kept: bool) {
         if let Some(usage) = reply.usage {
-            (self.measured_tokens, self.unmeasured_bytes) = (usage.whole_input(), 0);
+            self.size = Size::exactly(usage.whole_input());
         }
         if kept && !reply.content.is_empty() {
-            // Hidden thinking comes back as input, so a reply's bytes say nothing about its tokens.
-            self.measured_tokens = self
-                .measured_tokens
-                .saturating_add(reply.usage.map_or(max_tokens, |usage| usage.output));
-            self.measured_tokens = self.measured_tokens.saturating_add(framing_of(&reply.content));
+            let bytes = Size::of_bytes(reply.content.iter().map(|block| block.json().len()).sum());
+            // Hidden thinking comes back as input, so a reply's bytes do not bound its tokens.
+            let output = reply
+                .usage
+                .map_or(Size { ceiling: self.spec.model.max_tokens, ..bytes }, |usage| {
+                    Size::exactly(usage.output)
+                });
+            let framing = Size::exactly(FRAMING_TOKENS_PER_BLOCK * reply.content.len() as u64);
+            (self.size, self.uncounted) = (self.size + output + framing, self.uncounted + bytes);
             self.messages
                 .push(Arc::new(Message { role: Role::Assistant, content: reply.content.clone() }));
         }
     }
 
-    pub(crate) fn input_bound(&self) -> u64 {
-        self.measured_tokens.saturating_add(self.unmeasured_bytes)
+    /// Makes `spec` that of the next call.
+    pub(crate) fn adopt(&mut self, spec: &Arc<AgentSpec>) {
+        let old = std::mem::replace(&mut self.spec, spec.clone());
+        if Arc::ptr_eq(&old, spec)
+            || (&old.model.id, &old.system, &old.tools)
+                == (&spec.model.id, &spec.system, &spec.tools)
+        {
+            return;
+        }
+        let is_thinking = |block: &Block| matches!(block.view(), BlockView::Other(kind) if kind.ends_with("thinking"));
+        for message in self.messages.iter_mut().filter(|message| message.role == Role::Assistant) {
+            Arc::make_mut(message).content.retain(|block| !is_thinking(block));
+        }
+        self.messages.retain(|message| !message.content.is_empty());
+        // Another model counts tokens in another way.
+        self.size.ceiling = (Size::of_head(spec) + self.uncounted).ceiling;
+    }
+
+    pub(crate) fn has_replies(&self) -> bool {
+        self.messages.iter().any(|message| message.role == Role::Assistant)
     }
 
     pub(crate) fn is_worth_counting(&self) -> bool {
-        self.unmeasured_bytes > WORTH_COUNTING_BYTES
+        self.size.ceiling.saturating_sub(self.size.estimate) > WORTH_COUNTING_TOKENS
     }
 
-    pub(crate) fn request(&self, spec: &Arc<AgentSpec>) -> Request {
-        Request {
-            spec: spec.clone(),
-            messages: self.messages.clone(),
-            shared_opening: self.shared_opening,
-        }
+    pub(crate) fn request(&self) -> Request {
+        Request { spec: self.spec.clone(), messages: self.messages.clone() }
     }
-}
-
-/// A block read as input has ids and markers that were not billed as output.
-fn framing_of(content: &[Block]) -> u64 {
-    32 * content.len() as u64
 }

@@ -2,65 +2,53 @@
 
 use std::sync::Arc;
 
-use fleet_budget::{Catalog, Closing, HoldRequest};
+use fleet_budget::{Catalog, Closing};
 use fleet_protocol::{
-    AgentId, CallError, Ending, Event, Halt, HoldId, Mail, Moment, Money, Outcome, Record,
-    Recourse, Run, Ticket,
+    AgentId, AgentSpec, CallError, Ending, Event, Halt, HoldId, Mail, Moment, Outcome,
+    PermissionUpdate, Record, Recourse, Ticket,
 };
 
 use crate::{
-    Call, CallEnd, Effect, Input, OutOfOrder, Step, retry, sequel,
+    Effect, Input, OutOfOrder, Remarks, Step,
     state::{Phase, State},
-    subagent,
 };
 
+mod advance;
+mod calls;
+mod subagents;
 mod tools;
 
 /// One agent's loop.
 #[derive(Debug)]
 pub struct Agent {
-    id: AgentId,
-    background: bool,
-    /// The run that woke it, which may not be the one that last did.
-    run: Arc<Run>,
+    ticket: Arc<Ticket>,
     catalog: Arc<Catalog>,
     state: State,
     step: Step,
     now: Moment,
+    has_orphaned: bool,
 }
 
 impl Agent {
     /// Folds an agent's journal. An empty one is begun from the ticket.
     pub fn recover(
-        ticket: &Ticket,
+        ticket: Arc<Ticket>,
         journal: &[Record],
         catalog: Arc<Catalog>,
         now: Moment,
     ) -> Result<Self, OutOfOrder> {
         let mut step = Step::default();
         if journal.is_empty() {
-            let event = Event::Started {
-                spec: ticket.spec.clone(),
-                run: ticket.run.clone(),
-                prompt: ticket.prompt.clone(),
-            };
-            step.records.push(Record { at: now, event });
+            step.records.push(Record {
+                at: now,
+                event: Event::Started { spec: ticket.spec.clone(), run: ticket.run.clone() },
+            });
         }
         let mut events = journal.iter().chain(&step.records).map(|record| &record.event);
-        let Some(Event::Started { spec, run, prompt }) = events.next() else {
-            return Err(OutOfOrder(0));
-        };
-        let mut state = State::new(spec.clone(), run.clone(), prompt);
+        let Some(Event::Started { spec, run }) = events.next() else { return Err(OutOfOrder(0)) };
+        let mut state = State::new(spec.clone(), run.clone());
         events.try_for_each(|event| state.apply(event))?;
-        Ok(Self {
-            id: ticket.agent.clone(),
-            background: ticket.background,
-            run: ticket.run.clone(),
-            catalog,
-            state,
-            step,
-            now,
-        })
+        Ok(Self { ticket, catalog, state, step, now, has_orphaned: false })
     }
 
     /// The end of the last recorded call. It must reach the ledger before [`Input::Woken`], which may record another.
@@ -77,14 +65,12 @@ impl Agent {
     pub fn handle(&mut self, input: Input, now: Moment) -> Result<Step, OutOfOrder> {
         self.now = now;
         match input {
-            Input::Woken => self.wake()?,
+            Input::Woken(mail) => self.wake(mail)?,
             _ if self.state.outcome.is_some() => {}
             Input::CallEnded(end) => self.end_call(end)?,
-            Input::ToolEnded(slot, output) => self.end_tool(slot, output)?,
-            Input::Mail(Mail::Halt(halt)) => self.halt(halt)?,
-            Input::Mail(Mail::SubagentEnded(agent, outcome)) => {
-                self.end_subagent(agent, outcome)?
-            }
+            Input::ToolEnded(slot, end, remarks) => self.end_tool(slot, end, remarks)?,
+            Input::HookEnded(block, remarks) => self.end_hook(block, remarks)?,
+            Input::Mail(mail) => self.read(mail)?,
         }
         self.advance()?;
         Ok(std::mem::take(&mut self.step))
@@ -101,137 +87,128 @@ impl Agent {
     }
 
     fn hold(&self, position: u64) -> HoldId {
-        HoldId { agent: self.id.clone(), position }
+        HoldId { agent: self.ticket.agent.clone(), position }
     }
 
-    fn wake(&mut self) -> Result<(), OutOfOrder> {
-        let resumable = self
+    fn wake(&mut self, mail: Vec<Mail>) -> Result<(), OutOfOrder> {
+        let ticket = self.ticket.clone();
+        let has_new_prompt =
+            self.state.task.prompt.as_ref().is_none_or(|prompt| prompt.id != ticket.prompt.id);
+        let is_unfinished = self
             .state
             .outcome
             .as_ref()
             .is_none_or(|outcome| matches!(outcome.ending, Ending::Halted(_)));
-        if resumable && self.state.run.id != self.run.id {
-            self.record(Event::Resumed(self.run.clone()))?;
+        if self.state.run.id != ticket.run.id && (has_new_prompt || is_unfinished) {
+            // First, so that no crash leaves the new run without its guards.
+            self.take_on(&ticket)?;
+            self.record(Event::Resumed(ticket.run.clone()))?;
+        }
+        if self.state.outcome.is_some() {
+            return Ok(());
         }
         if let Phase::Calling { .. } = self.state.phase {
             let error = CallError::lost("The agent was restarted during a call");
             self.record(Event::CallFailed { error, recourse: Recourse::Replan })?;
         }
-        for subagent in self.state.subagents.values().cloned().collect::<Vec<_>>() {
-            self.start_subagent(&subagent)?;
+        if self.state.hook_is_running {
+            self.record(Event::HookFinished { blocked: false })?;
         }
-        match (&self.state.halt, &self.state.phase) {
-            (Some(halt), _) => self.tell_subagents(&halt.clone()),
-            (None, Phase::Ended(_)) => self.tell_subagents(&Halt::Orphaned),
-            (None, _) => {}
+        self.give_up_tools(has_new_prompt)?;
+        if has_new_prompt {
+            self.record(Event::Prompted(ticket.prompt.clone()))?;
         }
-        Ok(())
+        self.restart_subagents()?;
+        mail.into_iter().try_for_each(|mail| self.read(mail))
     }
 
-    fn end_call(&mut self, end: CallEnd) -> Result<(), OutOfOrder> {
-        match end {
-            CallEnd::Replied { reply, max_tokens, duration_ms } => {
-                let price = self.catalog.price(&self.state.spec.model.id).ok();
-                let cost = reply.usage.map(|usage| {
-                    price.map_or(Money::ZERO, |price| price.cost(&usage, reply.us_only))
-                });
-                let sequel = sequel::decide(&self.state, &reply, max_tokens);
-                self.record(Event::Replied { reply, cost, duration_ms, sequel })?;
-            }
-            CallEnd::Failed(error) => {
-                let recourse = match self.state.halt {
-                    Some(_) => Recourse::Replan,
-                    None => retry::decide(&self.state, &self.id, &error),
-                };
-                // The pause comes first: closing the hold lets the next in the queue through.
-                if let (Recourse::Retry { delay_ms, .. }, Some(429)) = (&recourse, error.status) {
-                    self.step
-                        .effects
-                        .push(Effect::Pause(self.state.spec.model.id.clone(), *delay_ms));
-                }
-                self.record(Event::CallFailed { error, recourse })?;
-            }
-            CallEnd::Refused(reason) => {
-                let (error, halt) = (CallError::unsent(reason.clone()), Halt::Budget(reason));
-                self.record(Event::CallFailed { error, recourse: Recourse::Replan })?;
-                if self.id != self.run.root {
-                    self.step
-                        .effects
-                        .push(Effect::Tell(self.run.root.clone(), Mail::Halt(halt.clone())));
-                }
-                self.halt(halt)?;
-            }
+    /// A root becomes what its ticket says. A subagent stays what it was, under its parent's present guards.
+    fn take_on(&mut self, ticket: &Ticket) -> Result<(), OutOfOrder> {
+        let mut spec = ticket.spec.clone();
+        if ticket.parent.is_some() {
+            let (permissions, hooks) = (spec.permissions.clone(), spec.hooks.clone());
+            spec =
+                Arc::new(AgentSpec { permissions, hooks, ..AgentSpec::clone(&self.state.given) });
         }
-        if let Phase::Ended(_) = self.state.phase {
-            self.tell_subagents(&Halt::Orphaned);
-        }
-        Ok(())
+        if spec == self.state.given { Ok(()) } else { self.record(Event::Reconfigured(spec)) }
     }
 
-    fn end_subagent(&mut self, agent: AgentId, outcome: Outcome) -> Result<(), OutOfOrder> {
-        let Some(subagent) = self.state.subagents.get(&agent) else { return Ok(()) };
-        let report = subagent::report(subagent, &outcome);
-        if let Ending::Halted(halt @ Halt::Budget(_)) = &outcome.ending {
-            self.halt(halt.clone())?;
+    fn read(&mut self, mail: Mail) -> Result<(), OutOfOrder> {
+        match mail {
+            Mail::Halt(halt) => self.halt(halt),
+            Mail::Permit(update) => self.permit(update),
+            Mail::SetModel(model) => self.record(Event::ModelChanged { model, fallback: false }),
+            Mail::SubagentEnded(agent, outcome) => self.end_subagent(agent, *outcome),
         }
-        self.record(Event::SubagentFinished { agent, outcome, report })
+    }
+
+    fn permit(&mut self, update: PermissionUpdate) -> Result<(), OutOfOrder> {
+        self.tell_subagents(&Mail::Permit(update.clone()));
+        self.record(Event::Permitted(update))
+    }
+
+    /// Records what hooks and approvals said, and returns their order to stop, which the caller obeys last.
+    fn note(
+        &mut self,
+        Remarks { notices, updates, halt }: Remarks,
+    ) -> Result<Option<Halt>, OutOfOrder> {
+        for notice in notices.into_iter().filter(|notice| !notice.trim().is_empty()) {
+            self.record(Event::Noticed(notice))?;
+        }
+        for update in updates {
+            self.tell_root(Mail::Permit(update.clone()));
+            self.permit(update)?;
+        }
+        if halt == Some(Halt::Interrupted) {
+            self.tell_root(Mail::Halt(Halt::Interrupted));
+        }
+        Ok(halt)
+    }
+
+    fn end_hook(&mut self, block: Option<String>, mut remarks: Remarks) -> Result<(), OutOfOrder> {
+        if !self.state.hook_is_running {
+            return Ok(());
+        }
+        remarks.notices.extend(
+            block.map(|reason| format!("A hook says that you have not finished: {reason}")),
+        );
+        // Anything said to an agent that has answered sends it back to work, so it counts towards the limit.
+        let blocked = !remarks.notices.is_empty()
+            && self.state.task.is_sent
+            && matches!(self.state.phase, Phase::Idle);
+        let halt = self.note(remarks)?;
+        self.record(Event::HookFinished { blocked })?;
+        halt.map_or(Ok(()), |halt| self.halt(halt))
     }
 
     /// A granted stream may finish, as it is paid for either way. Only an interrupt does not wait.
     fn halt(&mut self, halt: Halt) -> Result<(), OutOfOrder> {
-        if let (Some(Halt::Interrupted), _) | (Some(_), Halt::Budget(_) | Halt::Orphaned) =
-            (&self.state.halt, &halt)
+        if self
+            .state
+            .halt
+            .as_ref()
+            .is_some_and(|earlier| *earlier == Halt::Interrupted || halt != Halt::Interrupted)
         {
             return Ok(());
         }
         self.step.effects.push(Effect::StopWork { cut_stream: halt == Halt::Interrupted });
-        self.tell_subagents(&halt);
-        self.record(Event::Halted(halt))
-    }
-
-    fn tell_subagents(&mut self, halt: &Halt) {
-        let tell = |agent: &AgentId| Effect::Tell(agent.clone(), Mail::Halt(halt.clone()));
-        self.step.effects.extend(self.state.subagents.keys().map(tell));
-    }
-
-    /// Starts whatever the state calls for and is not yet under way.
-    fn advance(&mut self) -> Result<(), OutOfOrder> {
-        if self.state.outcome.is_some() {
-            return Ok(());
+        self.tell_subagents(&Mail::Halt(halt.clone()));
+        self.record(Event::Halted(halt))?;
+        if self.state.hook_is_running {
+            self.record(Event::HookFinished { blocked: false })
+        } else {
+            Ok(())
         }
-        self.advance_tools()?;
-        let ending = match (&self.state.phase, &self.state.halt) {
-            (Phase::Calling { .. } | Phase::Tools(_), _) => return Ok(()),
-            (Phase::Ready | Phase::Paused, None) => return self.plan_call(),
-            _ if !self.state.subagents.is_empty() => return Ok(()),
-            (Phase::Ended(ending), _) => ending.clone(),
-            (_, Some(halt)) => Ending::Halted(halt.clone()),
-            (Phase::Answered, None) if self.state.notices.is_empty() => Ending::Completed,
-            (Phase::Answered, None) => return self.plan_call(),
-        };
-        self.record(Event::Finished(self.state.outcome_for(ending)))
     }
 
-    fn plan_call(&mut self) -> Result<(), OutOfOrder> {
-        let id = self.hold(self.state.position);
-        self.record(Event::CallPlanned)?;
-        let State { spec, history, streaks, .. } = &self.state;
-        let hold = HoldRequest {
-            id,
-            run: self.run.id.clone(),
-            shared_scopes: self.run.shared_scopes.clone(),
-            model: spec.model.id.clone(),
-            input_tokens: history.input_bound(),
-            can_tighten: history.is_worth_counting(),
-            max_tokens: spec.model.max_tokens,
-            at_least: streaks.at_least,
-            background: self.background,
-        };
-        self.step.effects.push(Effect::Call(Call {
-            delay_ms: streaks.delay_ms,
-            hold,
-            request: history.request(spec),
-        }));
-        Ok(())
+    fn tell_root(&mut self, mail: Mail) {
+        if self.ticket.parent.is_some() {
+            self.step.effects.push(Effect::Tell(self.ticket.run.root.clone(), mail));
+        }
+    }
+
+    fn tell_subagents(&mut self, mail: &Mail) {
+        let tell = |agent: &AgentId| Effect::Tell(agent.clone(), mail.clone());
+        self.step.effects.extend(self.state.subagents.keys().map(tell));
     }
 }

@@ -2,9 +2,9 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use fleet_protocol::{AgentId, CallError, Ending, Recourse};
+use fleet_protocol::{AgentId, CallError, Ending, FailureKind, Recourse};
 
-use crate::state::State;
+use crate::{sequel, state::State};
 
 const FIRST_DELAY_MS: u64 = 500;
 const LONGEST_DELAY_MS: u64 = 8_000;
@@ -15,9 +15,12 @@ const MAX_BILLED_RETRIES: u32 = 2;
 
 pub(crate) fn decide(state: &State, agent: &AgentId, error: &CallError) -> Recourse {
     let give_up = |why: String| Recourse::End(Ending::Failed(error.kind, format!("{error}{why}")));
-    let attempt = state.streaks.failures + 1;
-    let too_costly = error.maybe_billed && state.streaks.billed_failures >= MAX_BILLED_RETRIES;
+    let attempt = state.task.streaks.failures + 1;
+    let too_costly = error.maybe_billed && state.task.streaks.billed_failures >= MAX_BILLED_RETRIES;
     match error.retry_after_ms {
+        _ if error.kind == FailureKind::PromptTooLong && sequel::can_shrink(state) => {
+            Recourse::Shrink
+        }
         _ if !error.retryable => give_up(String::new()),
         _ if attempt > state.spec.max_retries || too_costly => {
             give_up(format!(" (attempts: {attempt})"))

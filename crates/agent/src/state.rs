@@ -4,14 +4,18 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use fleet_budget::Closing;
 use fleet_protocol::{
-    AgentId, AgentSpec, Block, BlockView, Ending, Event, Halt, Money, Outcome, Prompt, Recourse,
-    Reply, Run, Sequel, StopReason, Subagent, Tally, ToolOutput,
+    AgentId, AgentSpec, Block, Ending, Event, Halt, HookEvent, Memory, Outcome, Prompt, Record,
+    Run, StopReason, Subagent, Tally,
 };
+use serde_json::Value;
 
 use crate::{
+    compaction::Compaction,
     history::History,
     turn::{Progress, Turn},
 };
+
+mod calls;
 
 /// A record or an input that cannot follow what came before it.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -30,7 +34,8 @@ pub(crate) enum Phase {
         paused: bool,
     },
     Tools(Turn),
-    Answered,
+    /// The model has nothing to do, unless there are notices.
+    Idle,
     Ended(Ending),
 }
 
@@ -47,46 +52,95 @@ pub(crate) struct Streaks {
     pub(crate) delay_ms: u64,
 }
 
+/// Everything that starts afresh with each prompt.
+#[derive(Debug, Default)]
+pub(crate) struct Task {
+    pub(crate) prompt: Option<Prompt>,
+    /// Whether the prompt has joined the history.
+    pub(crate) is_sent: bool,
+    pub(crate) streaks: Streaks,
+    pub(crate) tool_turns: u32,
+    pub(crate) stop_blocks: u32,
+    pub(crate) nudged: bool,
+    pub(crate) structured: Option<Value>,
+    pub(crate) invalid_answers: u32,
+    pub(crate) compaction: Option<Compaction>,
+    /// Whether the history was found too large, and no compaction has started for it.
+    pub(crate) overflowed: bool,
+    pub(crate) has_compacted: bool,
+    pub(crate) text: String,
+    pub(crate) stop_reason: Option<StopReason>,
+    pub(crate) tally: Tally,
+}
+
 #[derive(Debug)]
 pub(crate) struct State {
+    /// As tickets and mail gave it.
+    pub(crate) given: Arc<AgentSpec>,
+    /// The same, with the tools that were loaded since.
     pub(crate) spec: Arc<AgentSpec>,
+    loaded: Vec<String>,
     pub(crate) run: Arc<Run>,
     /// Where the next record goes.
     pub(crate) position: u64,
     pub(crate) history: History,
     pub(crate) phase: Phase,
-    /// Text that the model has yet to see. It follows the tool results.
+    pub(crate) task: Task,
+    /// What the model has yet to see. It follows the tool results.
     pub(crate) notices: Vec<Block>,
     pub(crate) subagents: BTreeMap<AgentId, Subagent>,
-    pub(crate) streaks: Streaks,
-    pub(crate) tool_turns: u32,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) due_hook: Option<HookEvent>,
+    pub(crate) hook_is_running: bool,
     /// The last call that ended, by position. A crash may have come before the ledger heard of it.
     pub(crate) last_closing: Option<(u64, Closing)>,
     pub(crate) halt: Option<Halt>,
     pub(crate) outcome: Option<Outcome>,
-    text: String,
-    stop_reason: Option<StopReason>,
-    tally: Tally,
+}
+
+/// What an agent was when its journal ended.
+pub fn stored_spec(journal: &[Record]) -> Option<Arc<AgentSpec>> {
+    journal.iter().fold(None, |spec, record| match (&record.event, spec) {
+        (Event::Started { spec, .. }, _) => Some(spec.clone()),
+        (event, Some(spec)) => Some(changed_spec(&spec, event).unwrap_or(spec)),
+        (_, None) => None,
+    })
+}
+
+fn changed_spec(spec: &AgentSpec, event: &Event) -> Option<Arc<AgentSpec>> {
+    match event {
+        Event::Reconfigured(spec) => Some(spec.clone()),
+        Event::ModelChanged { model, .. } => {
+            Some(Arc::new(AgentSpec { model: model.clone(), ..spec.clone() }))
+        }
+        Event::Permitted(update) => {
+            let mut spec = spec.clone();
+            spec.permissions.update(update);
+            Some(spec.into())
+        }
+        _ => None,
+    }
 }
 
 impl State {
-    pub(crate) fn new(spec: Arc<AgentSpec>, run: Arc<Run>, prompt: &Prompt) -> Self {
+    pub(crate) fn new(spec: Arc<AgentSpec>, run: Arc<Run>) -> Self {
         Self {
-            history: History::new(&spec, prompt),
+            history: History::new(spec.clone()),
+            due_hook: spec.kind.is_some().then_some(HookEvent::SubagentStart),
+            given: spec.clone(),
             spec,
+            loaded: Vec::new(),
             run,
             position: 1,
-            phase: Phase::Ready,
+            phase: Phase::Idle,
+            task: Task::default(),
             notices: Vec::new(),
             subagents: BTreeMap::new(),
-            streaks: Streaks::default(),
-            tool_turns: 0,
+            memory: Arc::default(),
+            hook_is_running: false,
             last_closing: None,
             halt: None,
             outcome: None,
-            text: String::new(),
-            stop_reason: None,
-            tally: Tally::default(),
         }
     }
 
@@ -97,117 +151,15 @@ impl State {
     }
 
     pub(crate) fn outcome_for(&self, ending: Ending) -> Outcome {
+        let Task { text, structured, stop_reason, tally, .. } = &self.task;
+        let tally = Tally { context_tokens: self.history.size.estimate, ..*tally };
         Outcome {
             ending,
-            text: self.text.clone(),
-            stop_reason: self.stop_reason.clone(),
-            tally: self.tally,
+            text: text.clone(),
+            structured: structured.clone(),
+            stop_reason: stop_reason.clone(),
+            tally,
         }
-    }
-
-    fn fold(&mut self, event: &Event) -> Option<()> {
-        match event {
-            Event::Started { .. } => return None,
-            Event::Resumed(run) => (self.run, self.halt, self.outcome) = (run.clone(), None, None),
-            Event::CallPlanned => {
-                let paused = match self.phase {
-                    Phase::Ready | Phase::Answered => false,
-                    Phase::Paused => true,
-                    Phase::Calling { .. } | Phase::Tools(_) | Phase::Ended(_) => return None,
-                };
-                if !paused {
-                    self.history.add_user(std::mem::take(&mut self.notices));
-                }
-                self.phase = Phase::Calling { position: self.position, paused };
-            }
-            Event::Replied { reply, cost, duration_ms, sequel } => {
-                self.end_call(closing_of(reply, *cost))?;
-                self.tally.api_ms += duration_ms;
-                self.take_reply(reply, sequel);
-            }
-            Event::CallFailed { error, recourse } => {
-                self.end_call(if error.maybe_billed {
-                    Closing::Unconfirmed
-                } else {
-                    Closing::Released
-                })?;
-                match recourse {
-                    Recourse::Retry { attempt, delay_ms } => {
-                        (self.streaks.failures, self.streaks.delay_ms) = (*attempt, *delay_ms);
-                        self.streaks.billed_failures += u32::from(error.maybe_billed);
-                    }
-                    Recourse::Replan => {}
-                    Recourse::End(ending) => self.phase = Phase::Ended(ending.clone()),
-                }
-            }
-            Event::ToolStarted(call) => self.turn()?.unanswered(call)?.progress = Progress::Started,
-            Event::ToolFinished { call, output } => self.answer(call, output)?,
-            Event::SubagentStarted(subagent) => {
-                self.turn()?.unanswered(&subagent.call)?.progress =
-                    Progress::Delegated(subagent.agent.clone());
-                self.subagents.insert(subagent.agent.clone(), subagent.clone());
-            }
-            Event::SubagentFinished { agent, report, .. } => match self.subagents.remove(agent)? {
-                Subagent { background: true, .. } => self.notices.push(Block::text(&report.text)),
-                Subagent { call, .. } => self.answer(&call, report)?,
-            },
-            Event::Halted(halt) => self.halt = Some(halt.clone()),
-            Event::Finished(outcome) => self.outcome = Some(outcome.clone()),
-        }
-        Some(())
-    }
-
-    /// Leaves the agent where it was before the call was planned.
-    fn end_call(&mut self, closing: Closing) -> Option<()> {
-        let Phase::Calling { position, paused } = self.phase else { return None };
-        self.last_closing = Some((position, closing));
-        self.phase = if paused { Phase::Paused } else { Phase::Ready };
-        self.streaks.delay_ms = 0;
-        Some(())
-    }
-
-    fn take_reply(&mut self, reply: &Reply, sequel: &Sequel) {
-        self.tally.replies += 1;
-        self.tally.usage += reply.usage.unwrap_or_default();
-        self.stop_reason = Some(reply.stop_reason.clone());
-        self.history.add_reply(reply, sequel.keeps_reply(), self.spec.model.max_tokens);
-        let before = std::mem::take(&mut self.streaks);
-        let (text, calls) = reply.read();
-        if sequel.keeps_reply() {
-            if before.continued + before.sent_back == 0 {
-                self.text.clear();
-            }
-            self.text.push_str(&text);
-        }
-        let mut turn = Turn::new(calls);
-        match sequel {
-            Sequel::Answer => self.phase = Phase::Answered,
-            Sequel::RunTools => self.begin(turn),
-            Sequel::Continue(notice) => {
-                self.streaks.continued = before.continued + 1;
-                match (turn.slots.last_mut(), reply.content.last().map(Block::view)) {
-                    (Some(cut), Some(BlockView::ToolUse(_))) => {
-                        cut.progress = Progress::Incomplete(notice.clone())
-                    }
-                    _ => self.notices.push(Block::text(notice)),
-                }
-                self.begin(turn);
-            }
-            Sequel::SendBack => {
-                (self.phase, self.streaks.sent_back) = (Phase::Paused, before.sent_back + 1)
-            }
-            Sequel::AskAgain { at_least } => {
-                let (dropped, at_least) = (before.dropped + 1, at_least.or(before.at_least));
-                self.streaks =
-                    Streaks { dropped, at_least, failures: 0, billed_failures: 0, ..before };
-            }
-            Sequel::End(ending) => self.phase = Phase::Ended(ending.clone()),
-        }
-    }
-
-    fn begin(&mut self, turn: Turn) {
-        self.tool_turns += u32::from(!turn.slots.is_empty());
-        self.phase = if turn.slots.is_empty() { Phase::Ready } else { Phase::Tools(turn) };
     }
 
     pub(crate) fn turn(&mut self) -> Option<&mut Turn> {
@@ -217,18 +169,73 @@ impl State {
         }
     }
 
-    fn answer(&mut self, call: &str, output: &ToolOutput) -> Option<()> {
-        self.turn()?.answer(call, output)?;
-        self.tally.tool_uses += 1;
-        if let Some(results) = self.turn()?.results() {
-            self.history.add_user(results);
-            self.phase = Phase::Ready;
+    fn fold(&mut self, event: &Event) -> Option<()> {
+        match event {
+            Event::Started { .. } => return None,
+            Event::Resumed(run) => (self.run, self.halt, self.outcome) = (run.clone(), None, None),
+            Event::Prompted(prompt) => {
+                if let Phase::Ended(_) | Phase::Paused = self.phase {
+                    self.phase = Phase::Ready;
+                }
+                self.notices.extend(prompt.content.iter().cloned());
+                self.due_hook.take_if(|due| *due != HookEvent::SubagentStart);
+                self.task = Task { prompt: Some(prompt.clone()), ..Task::default() };
+            }
+            Event::Reconfigured(_) | Event::Permitted(_) | Event::ModelChanged { .. } => {
+                self.given = changed_spec(&self.given, event)?;
+                self.load_tools(&[]);
+            }
+            Event::ToolsLoaded(names) => self.load_tools(names),
+            Event::Noticed(text) => self.notices.push(Block::text(text)),
+            Event::Nudged(text) => {
+                self.notices.push(Block::text(text));
+                self.task.nudged = true;
+            }
+            Event::HookStarted(_) => (self.due_hook, self.hook_is_running) = (None, true),
+            Event::HookFinished { blocked } => {
+                self.hook_is_running = false;
+                self.task.stop_blocks += u32::from(*blocked);
+            }
+            Event::CompactionStarted { manual, request, .. } => {
+                let level = usize::from(std::mem::take(&mut self.task.overflowed));
+                self.task.compaction =
+                    Some(Compaction { manual: *manual, request: request.clone(), level });
+                self.due_hook = Some(HookEvent::PreCompact);
+            }
+            Event::CallPlanned => self.plan_call()?,
+            Event::Replied { reply, cost, duration_ms, sequel } => {
+                self.take_reply(reply, *cost, *duration_ms, sequel)?
+            }
+            Event::CallFailed { error, recourse } => self.take_failure(error, recourse)?,
+            Event::ToolStarted(call) => self.turn()?.unanswered(call)?.progress = Progress::Started,
+            Event::ToolFinished { call, output } => self.answer(call, output)?,
+            Event::SubagentStarted(subagent) => {
+                let slot = self.turn()?.unanswered(&subagent.call)?;
+                (slot.progress, slot.running) =
+                    (Progress::Delegated(subagent.agent.clone()), false);
+                self.subagents.insert(subagent.agent.clone(), subagent.clone());
+            }
+            Event::SubagentFinished { agent, report, .. } => match self.subagents.remove(agent)? {
+                Subagent { background: true, .. } => self.notices.push(Block::text(&report.text)),
+                Subagent { call, .. } => {
+                    self.turn()?.unanswered(&call)?.progress = Progress::Reported(report.clone())
+                }
+            },
+            Event::Halted(halt) => self.halt = Some(halt.clone()),
+            Event::Finished(outcome) => self.outcome = Some(outcome.clone()),
         }
         Some(())
     }
-}
 
-fn closing_of(reply: &Reply, cost: Option<Money>) -> Closing {
-    cost.zip(reply.usage)
-        .map_or(Closing::Unconfirmed, |(cost, usage)| Closing::Settled(cost, usage))
+    fn load_tools(&mut self, names: &[String]) {
+        self.loaded.extend_from_slice(names);
+        self.spec = self.given.clone();
+        for name in &self.loaded {
+            if let Some(index) = self.spec.deferred_tools.iter().position(|tool| tool.name == *name)
+            {
+                let spec = Arc::make_mut(&mut self.spec);
+                spec.tools.push(spec.deferred_tools.remove(index));
+            }
+        }
+    }
 }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use fleet_agent::{Agent, CallEnd, Effect, Input, Step};
+use fleet_agent::{Agent, CallEnd, Effect, Input, Remarks, Step, ToolEnd, ToolStage};
 use fleet_budget::Catalog;
 use fleet_protocol::*;
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
@@ -21,6 +21,7 @@ enum Move {
     Refuse,
     EndTool(Index),
     EndSubagent(Index),
+    EndHook(bool),
     Interrupt,
 }
 
@@ -36,6 +37,7 @@ fn any_move() -> impl Strategy<Value = (Move, Option<Index>)> {
         MaxTokens,
         PauseTurn,
         SchemaEnforcementFailed,
+        ModelContextWindowExceeded,
     ];
     let tools = prop::collection::vec(
         prop::sample::select(vec!["Look", "Change", "Agent", "Background", "Unknown"]),
@@ -47,31 +49,44 @@ fn any_move() -> impl Strategy<Value = (Move, Option<Index>)> {
         1 => Just(Move::Refuse),
         30 => any::<Index>().prop_map(Move::EndTool),
         15 => any::<Index>().prop_map(Move::EndSubagent),
+        15 => any::<bool>().prop_map(Move::EndHook),
         1 => Just(Move::Interrupt),
     ];
     (next, prop::option::weighted(0.1, any::<Index>()))
 }
 
-fn ticket(run: usize) -> Ticket {
+fn ticket(run: usize, prompt: usize) -> Ticket {
+    let hook = |(event, matcher): (_, &str)| Hook {
+        event,
+        matcher: matcher.into(),
+        action: HookAction::Command(String::new()),
+        timeout_ms: 1,
+    };
     let tool = |name: &str, read_only| ToolSpec {
         name: name.into(),
         description: String::new(),
         input_schema: json!({}),
         read_only,
     };
-    let (agent, subagents) = (AgentId::new("root"), vec![fleet_agent::general_purpose()]);
+    let (agent, subagents) = (AgentId::new("root"), fleet_agent::built_in_subagents());
     let spec = AgentSpec {
         model: CATALOG.choose("sonnet", None).unwrap(),
-        system: String::new(),
         tools: vec![tool("Look", true), tool("Change", false), fleet_agent::agent_tool(&subagents)],
         permissions: Permissions {
             mode: PermissionMode::BypassPermissions,
             ..Permissions::default()
         },
         subagents,
-        max_turns: None,
+        hooks: [
+            (HookEvent::Stop, ""),
+            (HookEvent::PreCompact, ""),
+            (HookEvent::PostToolUse, "Agent"),
+        ]
+        .map(hook)
+        .into(),
+        compact_at: Some(1_000_000),
         max_retries: 8,
-        depth: 0,
+        ..AgentSpec::default()
     };
     let workspace = WorkspaceSpec { root: ".".into(), honour_ignore_files: true };
     let run = Run {
@@ -79,13 +94,14 @@ fn ticket(run: usize) -> Ticket {
         shared_scopes: vec![],
         root: agent.clone(),
         workspace,
+        stream_events: false,
     };
     Ticket {
         agent,
         parent: None,
         run: run.into(),
         spec: spec.into(),
-        prompt: Prompt::new("Go"),
+        prompt: Prompt { id: prompt.to_string(), ..Prompt::only("Go") },
         background: false,
     }
 }
@@ -94,7 +110,10 @@ fn ticket(run: usize) -> Ticket {
 struct World {
     journal: Vec<Record>,
     call: Option<HoldId>,
-    tools: BTreeMap<usize, ToolCall>,
+    prompts: usize,
+    hook: bool,
+    /// Each job's call, and whether it only runs the hooks after it.
+    tools: BTreeMap<usize, (ToolCall, bool)>,
     subagents: BTreeSet<AgentId>,
     open_holds: BTreeSet<HoldId>,
     changes: BTreeSet<String>,
@@ -103,14 +122,19 @@ struct World {
 
 impl World {
     fn start(&mut self) -> Agent {
-        (self.call, self.tools) = (None, BTreeMap::new());
+        (self.call, self.hook, self.tools) = (None, false, BTreeMap::new());
         let stored = serde_json::to_string(&self.journal).unwrap();
         let journal: Vec<Record> = serde_json::from_str(&stored).unwrap();
-        let mut agent =
-            Agent::recover(&ticket(journal.len()), &journal, CATALOG.clone(), Moment(0)).unwrap();
+        let mut agent = Agent::recover(
+            ticket(journal.len(), self.prompts).into(),
+            &journal,
+            CATALOG.clone(),
+            Moment(0),
+        )
+        .unwrap();
         self.open_holds
             .retain(|hold| agent.last_closing().is_none_or(|(closed, _)| closed != *hold));
-        self.take(agent.handle(Input::Woken, Moment(0)).unwrap());
+        self.take(agent.handle(Input::Woken(vec![]), Moment(0)).unwrap());
         agent
     }
 
@@ -125,21 +149,24 @@ impl World {
                     self.call = Some(call.hold.id);
                 }
                 Effect::Close(hold, _) => drop(self.open_holds.remove(&hold)),
-                Effect::RunTool(slot, call) => {
+                Effect::RunTool(job) => {
+                    let (call, finishes) = (job.call, matches!(job.stage, ToolStage::Finish(_)));
                     assert!(
                         self.tools
                             .values()
-                            .all(|other| other.name == "Look" && call.name == "Look"),
+                            .all(|(other, _)| other.name != "Change" && call.name != "Change"),
                         "a change runs alone"
                     );
                     assert!(
-                        call.name == "Look" || self.changes.insert(call.id.clone()),
-                        "a change ran twice"
+                        call.name == "Look"
+                            || self.changes.insert(format!("{} {finishes}", call.id)),
+                        "a change or a hook ran twice"
                     );
-                    self.tools.insert(slot, call);
+                    self.tools.insert(job.slot, (call, finishes));
                 }
+                Effect::RunHooks(_) => assert!(!std::mem::replace(&mut self.hook, true)),
                 Effect::StartSubagent(ticket) => drop(self.subagents.insert(ticket.agent)),
-                Effect::StopWork { .. } => self.tools.clear(),
+                Effect::StopWork { .. } => (self.hook, self.tools) = (false, BTreeMap::new()),
                 Effect::Pause(..) | Effect::Tell(..) => {}
             }
         }
@@ -159,8 +186,11 @@ impl World {
             assert_eq!(calls, results, "results come first, in order");
         }
         let flat: Vec<_> = messages.iter().flat_map(blocks).collect();
-        assert!(flat.starts_with(&self.sent), "history only grows");
-        self.sent = flat;
+        let is_for_summary = flat.last().unwrap()["text"]
+            .as_str()
+            .is_some_and(|text| text.contains("replaced by a summary"));
+        assert!(is_for_summary || flat.starts_with(&self.sent), "history only grows");
+        self.sent = if is_for_summary { vec![] } else { flat };
     }
 
     fn input_for(&mut self, next: Move) -> Option<Input> {
@@ -200,14 +230,19 @@ impl World {
             }
             Move::EndTool(which) => {
                 let slot = *self.tools.keys().nth(pick(which, self.tools.len()))?;
-                self.tools.remove(&slot);
-                Input::ToolEnded(slot, ToolOutput::ok("Ran."))
+                let end = match self.tools.remove(&slot)? {
+                    (call, false) if call.name == "Agent" => ToolEnd::Cleared(call.input, None),
+                    _ => ToolEnd::Answered(ToolOutput::ok("Ran.")),
+                };
+                Input::ToolEnded(slot, end, Remarks::default())
             }
             Move::EndSubagent(which) => {
                 let agent = self.subagents.iter().nth(pick(which, self.subagents.len()))?.clone();
                 self.subagents.remove(&agent);
-                Input::Mail(Mail::SubagentEnded(agent, Outcome::bare(Ending::Completed)))
+                Input::Mail(Mail::SubagentEnded(agent, Outcome::bare(Ending::Completed).into()))
             }
+            Move::EndHook(blocks) => std::mem::take(&mut self.hook)
+                .then(|| Input::HookEnded(blocks.then(String::new), Remarks::default()))?,
             Move::Interrupt => Input::Mail(Mail::Halt(Halt::Interrupted)),
         })
     }
@@ -227,13 +262,15 @@ proptest! {
                 None => world.take(step),
                 Some(stored) => {
                     world.journal.extend_from_slice(&step.records[..stored.index(step.records.len() + 1)]);
+                    world.prompts += stored.index(2);
                     agent = world.start();
                 }
             }
-            let is_busy = world.call.is_some() || !world.tools.is_empty() || !world.subagents.is_empty();
+            let is_busy = world.hook || world.call.is_some() || !world.tools.is_empty() || !world.subagents.is_empty();
             prop_assert_eq!(agent.outcome().is_none(), is_busy, "an agent ends exactly when it has nothing under way");
             prop_assert!(is_busy || world.open_holds.is_empty());
-            if matches!(agent.outcome(), Some(Outcome { ending: Ending::Halted(_), .. })) {
+            if let Some(Outcome { ending, .. }) = agent.outcome() {
+                world.prompts += usize::from(!matches!(ending, Ending::Halted(_)));
                 agent = world.start();
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fleet_protocol::{Effort, ModelChoice};
+use fleet_protocol::{Effort, ModelChoice, Thinking};
 use serde::Deserialize;
 
 use crate::price::{Price, Rates};
@@ -25,7 +25,7 @@ struct Entry {
     long_prompt_price: Option<Rates>,
     context_window: Option<u64>,
     max_output: Option<u64>,
-    adaptive_thinking: Option<bool>,
+    thinking: Option<Vec<Thinking>>,
     efforts: Option<Vec<Effort>>,
 }
 
@@ -35,7 +35,7 @@ impl Entry {
         Self {
             context_window: self.context_window.or(old.context_window),
             max_output: self.max_output.or(old.max_output),
-            adaptive_thinking: self.adaptive_thinking.or(old.adaptive_thinking),
+            thinking: self.thinking.or(old.thinking),
             efforts: self.efforts.or(old.efforts),
             ..self
         }
@@ -43,7 +43,7 @@ impl Entry {
 }
 
 /// The table of models.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Catalog {
     version: Option<u32>,
@@ -145,9 +145,19 @@ impl Catalog {
         Ok(ModelChoice {
             id: id.to_owned(),
             effort,
-            thinking: entry.and_then(|entry| entry.adaptive_thinking).unwrap_or(false),
+            thinking: self.thinking(id, Thinking::Adaptive),
             max_tokens: self.max_output(id).min(USUAL_MAX_TOKENS),
         })
+    }
+
+    /// Each alias, with the id that it stands for.
+    pub fn aliases(&self) -> &BTreeMap<String, String> {
+        &self.aliases
+    }
+
+    /// This kind of thinking, if the model takes it.
+    pub fn thinking(&self, id: &str, wanted: Thinking) -> Option<Thinking> {
+        self.entry(id)?.thinking.as_ref()?.contains(&wanted).then_some(wanted)
     }
 
     /// A model's price. It is never guessed.

@@ -79,13 +79,9 @@ impl Grants {
         catalog: Arc<Catalog>,
         entries: impl IntoIterator<Item = &'a Entry>,
     ) -> Self {
-        let mut ledger = Ledger::default();
-        for entry in entries {
-            ledger.apply(entry);
-        }
         Self {
             catalog,
-            ledger,
+            ledger: Ledger::from_entries(entries),
             queue: BTreeMap::new(),
             places: HashMap::new(),
             waiting: HashMap::new(),
@@ -141,8 +137,9 @@ impl Grants {
                 Answer::Unpriced(unpriced)
             }
             (None, price) => {
-                let ceiling =
-                    price.map(|price| price.ceiling(request.input_tokens)).unwrap_or_default();
+                let ceiling = price
+                    .map(|price| price.ceiling(request.input_tokens).allowing(request.allowance))
+                    .unwrap_or_default();
                 self.arrivals += 1;
                 let place = (request.background, self.arrivals);
                 for scope in request.scopes() {

@@ -141,6 +141,15 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// Folds stored entries.
+    pub fn from_entries<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+        let mut ledger = Self::default();
+        for entry in entries {
+            ledger.apply(entry);
+        }
+        ledger
+    }
+
     /// Books an entry, and says whether it changed anything. A repeat does not.
     pub fn apply(&mut self, entry: &Entry) -> bool {
         match entry {

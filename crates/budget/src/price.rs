@@ -22,6 +22,13 @@ pub(crate) struct Rates {
     cache_read: Money,
     #[serde(deserialize_with = "dollars")]
     output: Money,
+    /// For a thousand searches.
+    #[serde(default = "usual_search_price", deserialize_with = "dollars")]
+    web_search: Money,
+}
+
+fn usual_search_price() -> Money {
+    Money::from_cents(1_000)
 }
 
 /// A float prints as the shortest decimal that reads back the same, which is the one the user wrote.
@@ -50,7 +57,8 @@ impl Price {
         ];
         let cost: Money =
             parts.into_iter().map(|(rate, tokens)| rate.scaled(tokens, MILLION)).sum();
-        if us_only { cost.scaled(US_ONLY_PERCENT, 100) } else { cost }
+        let tokens = if us_only { cost.scaled(US_ONLY_PERCENT, 100) } else { cost };
+        tokens + rates.web_search.scaled(usage.web_searches, 1_000)
     }
 
     /// The most that a call with at most `input_tokens` can cost.
@@ -87,6 +95,11 @@ impl Ceiling {
     /// The hold for a call with this `max_tokens`.
     pub fn at(&self, max_tokens: u64) -> Money {
         self.input + self.per_output_token.scaled(max_tokens, 1)
+    }
+
+    /// This ceiling, with room for a cost that has no bound.
+    pub(crate) fn allowing(self, allowance: Money) -> Self {
+        Self { input: self.input + allowance, ..self }
     }
 
     /// How much output `amount` pays for, input aside.

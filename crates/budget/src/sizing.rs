@@ -26,6 +26,8 @@ pub struct HoldRequest {
     pub input_tokens: u64,
     /// Whether counting the input could lower that bound by much.
     pub can_tighten: bool,
+    /// What to hold on top, for the API's own tools.
+    pub allowance: Money,
     /// The `max_tokens` wanted.
     pub max_tokens: u64,
     /// Set after a reduced limit cut a reply: wait for this many tokens, and take all that fit, fair or not.

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use fleet_protocol::{AgentId, Mail, News, ScopeId, Ticket};
 use tokio::sync::{Mutex, mpsc};
 
-use crate::{Appender, Bus, BusError, Delivery, journal_file};
+use crate::{Appender, Bus, BusError, Delivery, JournalInfo, journal_file};
 
 /// How many items may wait in any one channel before its sender does.
 const BACKLOG: usize = 64;
@@ -41,8 +41,9 @@ impl EmbeddedBus {
         })
     }
 
-    fn path(&self, name: &str) -> Result<PathBuf, BusError> {
-        let path = self.journals.join(format!("{name}.jsonl"));
+    /// Where a journal is kept.
+    pub fn path(&self, name: &str) -> Result<PathBuf, BusError> {
+        let path = self.journals.join(format!("{name}{}", journal_file::ENDING));
         if name.contains('/') {
             return Err(BusError::Storage {
                 path,
@@ -64,6 +65,15 @@ impl Bus for EmbeddedBus {
 
     async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError> {
         journal_file::read(self.path(name)?).await
+    }
+
+    async fn list_journals(&self) -> Result<Vec<JournalInfo>, BusError> {
+        journal_file::list(self.journals.clone()).await
+    }
+
+    async fn remove_journal(&self, name: &str) -> Result<(), BusError> {
+        let _claim = self.claim_journal(name).await?;
+        journal_file::remove(self.path(name)?).await
     }
 
     async fn submit(&self, ticket: Ticket) {

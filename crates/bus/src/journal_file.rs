@@ -10,7 +10,9 @@ use std::{
 
 use async_trait::async_trait;
 
-use crate::{Appender, BusError};
+use crate::{Appender, BusError, JournalInfo, moment_of};
+
+pub(crate) const ENDING: &str = ".jsonl";
 
 pub(crate) struct JournalFile {
     file: Arc<File>,
@@ -50,6 +52,22 @@ pub(crate) async fn read(path: PathBuf) -> Result<Vec<u8>, BusError> {
         drop_torn_line(&mut lines);
         lines
     })
+}
+
+pub(crate) async fn list(folder: PathBuf) -> Result<Vec<JournalInfo>, BusError> {
+    // One that is removed while the folder is read is left out.
+    let describe = |entry: fs::DirEntry| {
+        let name = entry.file_name().to_str()?.strip_suffix(ENDING)?.to_owned();
+        Some(JournalInfo { name, modified: moment_of(entry.metadata().ok()?.modified().ok()?) })
+    };
+    on_disk(&folder, move |folder| {
+        Ok(fs::read_dir(folder)?.flatten().filter_map(describe).collect())
+    })
+    .await
+}
+
+pub(crate) async fn remove(path: PathBuf) -> Result<(), BusError> {
+    on_disk(&path, |path| fs::remove_file(path)).await
 }
 
 /// A line with no end was never acknowledged, so nothing was done because of it.

@@ -15,7 +15,11 @@ use tokio::sync::mpsc;
 /// The wall clock. Pure crates are handed its readings.
 #[expect(clippy::disallowed_methods, reason = "the one place that reads the clock")]
 pub fn now() -> Moment {
-    let since_epoch = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    moment_of(SystemTime::now())
+}
+
+fn moment_of(time: SystemTime) -> Moment {
+    let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     Moment(u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX))
 }
 
@@ -55,6 +59,15 @@ pub enum BusError {
     },
 }
 
+/// A journal, from outside.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JournalInfo {
+    /// Its name.
+    pub name: String,
+    /// When it last grew.
+    pub modified: Moment,
+}
+
 /// A ticket for a worker, with the agent's mail.
 #[derive(Debug)]
 pub struct Delivery {
@@ -79,6 +92,12 @@ pub trait Bus: Send + Sync {
 
     /// A journal's whole lines. One that does not exist has none.
     async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError>;
+
+    /// Every journal, in no order.
+    async fn list_journals(&self) -> Result<Vec<JournalInfo>, BusError>;
+
+    /// Deletes a journal, unless someone is writing it.
+    async fn remove_journal(&self, name: &str) -> Result<(), BusError>;
 
     /// Queues a ticket, unless that agent is already queued or running.
     async fn submit(&self, ticket: Ticket);

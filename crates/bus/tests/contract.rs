@@ -4,8 +4,9 @@
 use std::{fs, sync::Arc};
 
 use fleet_bus::{Bus, BusError, EmbeddedBus, Journal, read_journal};
-use fleet_protocol::{AgentId, Format, Halt, Mail, News, ScopeId, Ticket};
-use serde_json::json;
+use fleet_protocol::{
+    AgentId, Format, Halt, Mail, News, Prompt, Run, ScopeId, Ticket, WorkspaceSpec,
+};
 use tempfile::TempDir;
 
 const FORMAT: Format = Format { name: "numbers", version: 1 };
@@ -21,13 +22,34 @@ async fn open(bus: &dyn Bus) -> Result<(Journal<u32>, Vec<u32>), BusError> {
 }
 
 fn ticket() -> Ticket {
-    let model = json!({"id": "m", "thinking": false, "max_tokens": 1});
-    serde_json::from_value(json!({
-        "agent": "a", "prompt": {"text": "Go"}, "background": false,
-        "run": {"id": "r", "shared_scopes": [], "root": "a", "workspace": {"root": ".", "honour_ignore_files": true}},
-        "spec": {"model": model, "system": "", "tools": [], "permissions": {"mode": "default", "allow": []}, "subagents": [], "max_retries": 0, "depth": 0},
-    }))
-    .unwrap()
+    let (agent, workspace) =
+        (AgentId::new("a"), WorkspaceSpec { root: ".".into(), honour_ignore_files: true });
+    let run = Run {
+        id: ScopeId::new("r"),
+        shared_scopes: vec![],
+        root: agent.clone(),
+        workspace,
+        stream_events: false,
+    };
+    Ticket {
+        agent,
+        parent: None,
+        run: run.into(),
+        spec: Arc::default(),
+        prompt: Prompt::only("Go"),
+        background: false,
+    }
+}
+
+#[tokio::test]
+async fn a_journal_is_listed_until_it_is_removed_which_its_writer_prevents() {
+    let (bus, _folder) = bus();
+    let writer = open(&*bus).await.unwrap();
+    assert!(matches!(bus.remove_journal("j").await, Err(BusError::Busy(_))));
+    assert_eq!(bus.list_journals().await.unwrap()[0].name, "j");
+    drop(writer);
+    bus.remove_journal("j").await.unwrap();
+    assert_eq!(bus.list_journals().await.unwrap(), []);
 }
 
 #[tokio::test]

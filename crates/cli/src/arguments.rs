@@ -3,23 +3,20 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use fleet_protocol::{Effort, Money, PermissionMode};
+use fleet_protocol::{Effort, Money};
 use fleet_review::Severity;
+
+use crate::agent::AgentFlags;
 
 /// Runs coding agents side by side, within a budget that holds.
 #[derive(Parser)]
-#[command(
-    name = "fleet",
-    version,
-    args_conflicts_with_subcommands = true,
-    subcommand_negates_reqs = true
-)]
-#[command(arg_required_else_help = true, disable_help_subcommand = true)]
+#[command(name = "fleet", args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true, disable_help_subcommand = true, args_override_self = true)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
     #[command(flatten)]
-    pub(crate) print: PrintArguments,
+    pub(crate) agent: AgentFlags,
 }
 
 #[derive(Subcommand)]
@@ -29,46 +26,39 @@ pub(crate) enum Command {
         after_help = "Exit codes: 0 complete, 1 a finding at or above --fail-on, 2 bad usage, 3 partial or failed."
     )]
     Review(ReviewArguments),
+    /// List, show or prune stored sessions
+    #[command(subcommand)]
+    Sessions(SessionsCommand),
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum OutputFormat {
-    Text,
-    Json,
-    StreamJson,
-}
-
-#[derive(Args)]
-pub(crate) struct PrintArguments {
-    /// Run one agent on PROMPT and print its result
-    #[arg(short, long, required = true)]
-    pub(crate) print: bool,
-    /// What to do; read from standard input if absent
-    pub(crate) prompt: Option<String>,
-    /// How to print the result
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    pub(crate) output_format: OutputFormat,
-    /// With the json format, print every message and not only the result
-    #[arg(long)]
-    pub(crate) verbose: bool,
-    /// A model's id, or one of opus, sonnet, haiku, fable
-    #[arg(long, env = "ANTHROPIC_MODEL", hide_env_values = true, default_value = fleet_sdk::DEFAULT_MODEL)]
-    pub(crate) model: String,
-    /// How hard the model works: low, medium, high, xhigh or max
-    #[arg(long)]
-    pub(crate) effort: Option<Effort>,
-    /// How many replies may use tools
-    #[arg(long, value_name = "N")]
-    pub(crate) max_turns: Option<u32>,
-    /// The most that the run may spend, subagents included
-    #[arg(long, value_name = "DOLLARS", allow_negative_numbers = true)]
-    pub(crate) max_budget_usd: Option<Money>,
-    /// Rules that approve tool calls in advance, separated by commas or spaces
-    #[arg(long = "allowedTools", alias = "allowed-tools", value_name = "RULES", num_args = 1..)]
-    pub(crate) allowed_tools: Vec<String>,
-    /// default, acceptEdits, dontAsk, plan or bypassPermissions
-    #[arg(long, value_name = "MODE", default_value = "default")]
-    pub(crate) permission_mode: PermissionMode,
+#[derive(Subcommand)]
+pub(crate) enum SessionsCommand {
+    /// List the newest sessions
+    List {
+        /// How many
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: usize,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a session's prompts, replies and tool results
+    Show {
+        /// The session's id
+        id: String,
+        /// Print a JSON message on each line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Delete old sessions and old work of reviews, unless they are running
+    Prune {
+        /// How many days something must have lain untouched
+        #[arg(long, value_name = "DAYS", default_value_t = 30)]
+        older_than: u32,
+        /// Only say what would go
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -1,9 +1,10 @@
 //! The `fleet` program: arguments, signals and terminal output.
 
+mod agent;
 mod arguments;
-mod print;
 mod progress;
 mod review;
+mod sessions;
 mod text;
 
 use std::{
@@ -36,12 +37,18 @@ fn main() -> ExitCode {
     if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20), hard);
     }
+    // The commands that agents run belong to the same user, who could otherwise read the key from /proc.
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_dumpable(false);
     let (done, failure) = match arguments.command {
         Some(Command::Review(arguments)) => {
             (run(Builder::new_multi_thread(), review::run(arguments)), review::BAD_USAGE)
         }
         // An agent mostly waits, and its tools have threads of their own.
-        None => (run(Builder::new_current_thread(), print::run(arguments.print)), 1),
+        None => (run(Builder::new_current_thread(), agent::run(arguments.agent)), 1),
+        Some(Command::Sessions(command)) => {
+            (run(Builder::new_current_thread(), sessions::run(command)), 1)
+        }
     };
     done.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "fleet: {}", fleet_review::visible(&error.to_string()));
@@ -54,7 +61,7 @@ fn run(
     command: impl Future<Output = anyhow::Result<ExitCode>>,
 ) -> anyhow::Result<ExitCode> {
     let runtime = builder.enable_all().build()?;
-    let done = runtime.block_on(command);
+    let done = runtime.block_on(Box::pin(command));
     runtime.shutdown_background();
     done
 }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{anyhow, ensure};
 use fleet_diff::MAX_PATCH_BYTES;
 use fleet_review::{Options, Plan, Report, Severity, Source, Status};
-use fleet_runtime::{Config, Fleet, catalog_from_env};
+use fleet_runtime::{Config, Fleet, Variables};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -44,7 +44,8 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         parallel: arguments.parallel,
         fresh: arguments.fresh,
     };
-    let plan = Plan::new(&source, Some(Path::new(".")), options, &catalog_from_env()?)?;
+    let plan =
+        Plan::new(&source, Some(Path::new(".")), options, &Variables::of_process().catalog()?)?;
     if arguments.dry_run {
         // An empty SARIF log would look like a clean review.
         ensure!(
@@ -59,7 +60,7 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
     }
 
     let config = Config::from_env()?;
-    let fleet = Fleet::embedded(&config, &plan.ledger(), fleet_review::toolbox()).await?;
+    let fleet = Fleet::embedded(&config, &plan.ledger(), fleet_review::toolbox().into()).await?;
     let (tree, interrupt) = (ProgressTree::new(arguments.max_budget_usd), CancellationToken::new());
     let watcher = |progress| tree.update(progress);
     let report = tokio::select! {

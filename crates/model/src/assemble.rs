@@ -129,6 +129,7 @@ fn read_usage(usage: &Value) -> Usage {
         cache_write_1h,
         cache_read: count(&usage["cache_read_input_tokens"]),
         output: count(&usage["output_tokens"]),
+        web_searches: count(&usage["server_tool_use"]["web_search_requests"]),
     }
 }
 
@@ -235,7 +236,8 @@ mod tests {
                 cache_write_5m: 40,
                 cache_write_1h: 10,
                 cache_read: 7,
-                output: 9
+                output: 9,
+                web_searches: 0
             })
         );
     }

@@ -31,10 +31,10 @@ struct OutputConfig {
 }
 
 #[derive(Serialize)]
-struct Tool<'a> {
-    name: &'a str,
-    description: &'a str,
-    input_schema: &'a Value,
+#[serde(untagged)]
+enum Tool<'a> {
+    Ours { name: &'a str, description: &'a str, input_schema: &'a Value },
+    Servers(&'a Value),
 }
 
 #[derive(Serialize)]
@@ -76,21 +76,22 @@ pub(crate) fn encode(request: &Request, max_tokens: Option<u64>) -> Vec<u8> {
         last.breakpoint = true;
     }
     if let Some(opening) = messages.first_mut().and_then(|message| message.content.first_mut()) {
-        opening.breakpoint |= request.shared_opening;
+        opening.breakpoint |= !spec.instructions.is_empty();
     }
     let system = (!spec.system.trim().is_empty()).then(|| Block::text(&spec.system));
     let body = Body {
         model: &spec.model.id,
         max_tokens,
         stream: max_tokens.is_some(),
-        thinking: spec.model.thinking.then(|| json!({"type": "adaptive"})),
+        thinking: spec.model.thinking.map(|kind| json!({"type": kind})),
         output_config: spec.model.effort.map(|effort| OutputConfig { effort }),
         tools: (spec.tools.iter())
-            .map(|tool| Tool {
+            .map(|tool| Tool::Ours {
                 name: &tool.name,
                 description: &tool.description,
                 input_schema: &tool.input_schema,
             })
+            .chain(spec.server_tool.iter().map(Tool::Servers))
             .collect(),
         system: system.as_ref().map(|block| [Content { block, breakpoint: true }]),
         messages,

@@ -13,8 +13,16 @@ const MAX_MESSAGE_CHARS: usize = 500;
 /// A shorter key is a placeholder for a local server, and hiding it would garble ordinary words.
 const SHORTEST_REAL_KEY: usize = 12;
 
-/// There is no error code for a prompt that does not fit. The second wording is Bedrock's.
-const TOO_LONG: [&str; 2] = ["prompt is too long", "input is too long"];
+/// There is no error code for a history with too many tokens, pages or images, all of which a summary cures. The second
+/// wording is Bedrock's, and the third llama.cpp's.
+const TOO_LONG: [&str; 6] = [
+    "prompt is too long",
+    "input is too long",
+    "exceeds the available context size",
+    "pdf pages may be provided",
+    "many-image requests",
+    "too much media",
+];
 
 #[derive(Clone)]
 pub(crate) struct Failures {
@@ -91,6 +99,9 @@ impl Failures {
                 maybe_billed: has_begun,
                 ..lost
             },
+            StreamError::Timeout(_) => {
+                CallError::lost("The reply stalled for longer than FLEET_IDLE_TIMEOUT_SECS")
+            }
             _ => lost,
         }
     }

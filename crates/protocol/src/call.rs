@@ -13,8 +13,6 @@ pub struct Request {
     pub spec: Arc<AgentSpec>,
     /// The history.
     pub messages: Vec<Arc<Message>>,
-    /// Whether other agents open with the same first block.
-    pub shared_opening: bool,
 }
 
 /// Why the model stopped.
@@ -78,7 +76,7 @@ impl Reply {
             match block.view() {
                 BlockView::Text(piece) => text.push_str(&piece),
                 BlockView::ToolUse(call) => calls.push(call),
-                BlockView::Other => {}
+                BlockView::Other(_) => {}
             }
         }
         (text, calls)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{ToolCall, ToolOutput, ToolStatus};
+use crate::{Attachment, ToolCall, ToolOutput, ToolStatus};
 
 /// One content block, kept as JSON text: it goes back to the API byte for byte and is never encoded twice.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,8 +19,8 @@ pub enum BlockView {
     Text(String),
     /// A request to run a tool.
     ToolUse(ToolCall),
-    /// Thinking, a tool result, or a kind that is newer than this build.
-    Other,
+    /// Any other kind, by its `type`.
+    Other(String),
 }
 
 #[derive(Deserialize)]
@@ -52,9 +52,47 @@ impl Block {
     /// The answer to the tool call `id`.
     pub fn tool_result(id: &str, output: &ToolOutput) -> Self {
         let is_error = output.status != ToolStatus::Ok;
+        let attached = output.attachments.iter().map(|Attachment { media_type, data, .. }| {
+            let kind = if media_type.starts_with("image/") { "image" } else { "document" };
+            json!({"type": kind, "source": {"type": "base64", "media_type": media_type, "data": data}})
+        });
+        let text =
+            (!output.text.trim().is_empty()).then(|| json!({"type": "text", "text": output.text}));
+        let content = match text {
+            _ if !output.attachments.is_empty() => text.into_iter().chain(attached).collect(),
+            // The API takes no error without a text.
+            None if is_error => json!("Failed."),
+            _ => json!(output.text),
+        };
         Self::new(
-            &json!({"type": "tool_result", "tool_use_id": id, "content": output.text, "is_error": is_error}),
+            &json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error}),
         )
+    }
+
+    /// The text blocks among these, a line each.
+    pub fn texts(blocks: &[Self]) -> String {
+        let texts = blocks.iter().filter_map(|block| match block.view() {
+            BlockView::Text(text) => Some(text),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    /// The text of a tool result.
+    pub fn result_text(&self) -> Option<String> {
+        let block: Value = serde_json::from_str(self.json())
+            .ok()
+            .filter(|block: &Value| block["type"] == "tool_result")?;
+        Some(block["content"].as_str().or(block["content"][0]["text"].as_str())?.to_owned())
+    }
+
+    /// This block, less one field.
+    #[must_use]
+    pub fn without(&self, field: &str) -> Self {
+        let mut fields: serde_json::Map<_, _> =
+            serde_json::from_str(self.json()).unwrap_or_default();
+        fields.shift_remove(field);
+        Self::new(&fields.into())
     }
 
     /// The JSON text.
@@ -71,7 +109,8 @@ impl Block {
             {
                 BlockView::ToolUse(ToolCall { id, name, input })
             }
-            _ => BlockView::Other,
+            Ok(Fields { kind, .. }) => BlockView::Other(kind),
+            Err(_) => BlockView::Other(String::new()),
         }
     }
 }
@@ -102,18 +141,20 @@ pub struct Message {
 }
 
 /// What an agent is asked to do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
-    /// An opening that other agents are given too. It is cached apart from the rest.
+    /// Tells a new prompt from one that the agent's journal has already.
+    pub id: String,
+    /// What the model reads.
+    pub content: Vec<Block>,
+    /// If set, the agent only summarises its history, minding these instructions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shared: Option<Arc<str>>,
-    /// This agent's own task.
-    pub text: String,
+    pub compact: Option<String>,
 }
 
 impl Prompt {
-    /// A prompt with no shared opening.
-    pub fn new(text: impl Into<String>) -> Self {
-        Self { shared: None, text: text.into() }
+    /// The task of an agent that only ever has one.
+    pub fn only(text: &str) -> Self {
+        Self { content: vec![Block::text(text)], ..Self::default() }
     }
 }

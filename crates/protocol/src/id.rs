@@ -47,6 +47,11 @@ impl AgentId {
     pub fn child(&self, position: u64) -> Self {
         Self::new(format!("{self}_{position}"))
     }
+
+    /// Whether [`child`](Self::child) made this name from `parent`.
+    pub fn is_child_of(&self, parent: &Self) -> bool {
+        self.0.rsplit_once('_').is_some_and(|(start, _)| start == parent.as_str())
+    }
 }
 
 /// The money set aside for one model call, named by the journal entry that planned the call.

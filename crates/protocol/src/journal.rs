@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentId, AgentSpec, CallError, Effort, Ending, Halt, Moment, Money, Outcome, Prompt, Reply,
-    Run, ToolOutput,
+    AgentId, AgentSpec, CallError, Effort, Ending, Halt, HookEvent, ModelChoice, Moment, Money,
+    Outcome, PermissionUpdate, Prompt, Reply, Run, ToolOutput,
 };
 
 /// A stored format's name and version, which head every journal.
@@ -43,11 +43,44 @@ pub enum Event {
         spec: Arc<AgentSpec>,
         /// The run that pays.
         run: Arc<Run>,
-        /// Its task.
-        prompt: Prompt,
     },
-    /// Another run took up its unfinished work.
+    /// Another run took it up.
     Resumed(Arc<Run>),
+    /// It was given a task.
+    Prompted(Prompt),
+    /// It became something else, as a resume asked.
+    Reconfigured(Arc<AgentSpec>),
+    /// Its rights changed.
+    Permitted(PermissionUpdate),
+    /// It switched models.
+    ModelChanged {
+        /// The new one.
+        model: ModelChoice,
+        /// Whether the old one was overloaded, and nobody asked.
+        fallback: bool,
+    },
+    /// These deferred tools joined its others.
+    ToolsLoaded(Vec<String>),
+    /// A hook had this to tell the model.
+    Noticed(String),
+    /// It ended without its structured answer, and was reminded with this text.
+    Nudged(String),
+    /// The hooks of an event in its life are about to run. Those of a tool call are part of that call.
+    HookStarted(HookEvent),
+    /// They ended.
+    HookFinished {
+        /// Whether they sent it back to work.
+        blocked: bool,
+    },
+    /// Its next calls ask for a summary of its history.
+    CompactionStarted {
+        /// Whether the user asked.
+        manual: bool,
+        /// What the model is told.
+        request: String,
+        /// About how large the history is.
+        tokens: u64,
+    },
     /// It is about to ask for a hold and call the model. This record's position names the hold.
     CallPlanned,
     /// The planned call gave a reply.
@@ -68,7 +101,7 @@ pub enum Event {
         /// What the loop made of it.
         recourse: Recourse,
     },
-    /// The tool call with this id, which may have side effects, is about to run.
+    /// The tool call with this id, whose tool or hooks may have side effects, is about to be judged and run.
     ToolStarted(String),
     /// A tool call got its answer.
     ToolFinished {
@@ -85,7 +118,7 @@ pub enum Event {
         agent: AgentId,
         /// How.
         outcome: Outcome,
-        /// What the model is told: the tool result for a foreground subagent, a notice for a background one.
+        /// What the model is to be told: a tool result for a foreground subagent, a notice for a background one.
         report: ToolOutput,
     },
     /// It was told to stop, and starts nothing more.
@@ -111,6 +144,10 @@ pub enum Sequel {
         /// The fewest output tokens worth holding, if a reduced limit cut it.
         at_least: Option<u64>,
     },
+    /// It is a summary. This text, made from it, takes the place of the history.
+    Summary(String),
+    /// It is dropped, because the history must shrink first.
+    Shrink,
     /// It is dropped, and the agent ends.
     End(Ending),
 }
@@ -120,7 +157,7 @@ impl Sequel {
     pub fn keeps_reply(&self) -> bool {
         match self {
             Self::Answer | Self::RunTools | Self::Continue(_) | Self::SendBack => true,
-            Self::AskAgain { .. } | Self::End(_) => false,
+            Self::AskAgain { .. } | Self::Summary(_) | Self::Shrink | Self::End(_) => false,
         }
     }
 }
@@ -138,6 +175,8 @@ pub enum Recourse {
     },
     /// A halt or a crash ended it, not the API. The call is made again if the agent goes on.
     Replan,
+    /// The history must shrink first.
+    Shrink,
     /// The agent ends.
     End(Ending),
 }
@@ -149,8 +188,8 @@ pub struct Subagent {
     pub agent: AgentId,
     /// The tool call that asked for it.
     pub call: String,
-    /// The name of its definition.
-    pub kind: String,
+    /// What it is for.
+    pub errand: Errand,
     /// A few words for people.
     pub description: String,
     /// Its task.
@@ -161,4 +200,16 @@ pub struct Subagent {
     pub effort: Option<Effort>,
     /// Whether its parent carries on meanwhile.
     pub background: bool,
+}
+
+/// What a subagent is for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Errand {
+    /// A task for the definition with this name.
+    Task(String),
+    /// A web search, with this definition of the API's tool.
+    Search(serde_json::Value),
+    /// Reading a fetched page, of which these are the facts.
+    ReadPage(serde_json::Value),
 }

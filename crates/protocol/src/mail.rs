@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentId, Halt, Outcome, Record};
+use crate::{AgentId, Halt, ModelChoice, Outcome, PermissionUpdate, Record};
 
 /// A message to an agent. Any may arrive twice.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -10,8 +10,12 @@ use crate::{AgentId, Halt, Outcome, Record};
 pub enum Mail {
     /// Stop, and stop your subagents.
     Halt(Halt),
+    /// Change your rights, and your subagents'.
+    Permit(PermissionUpdate),
+    /// Use this model from your next call on.
+    SetModel(ModelChoice),
     /// A subagent ended.
-    SubagentEnded(AgentId, Outcome),
+    SubagentEnded(AgentId, Box<Outcome>),
 }
 
 /// News of a run, for whoever started it.
@@ -22,6 +26,10 @@ pub enum News {
     Recorded(AgentId, Record),
     /// A reply began, so the request's cache entries can be read.
     ReplyBegan(AgentId),
+    /// One event of a reply, as the API sent it.
+    Streamed(AgentId, serde_json::Value),
+    /// A hook has something to tell the user, and not the model.
+    Remark(String),
     /// An agent's actor failed for the reason given, and will be restarted.
     Restarting(AgentId, String),
     /// The root ended, after every subagent. Always last.

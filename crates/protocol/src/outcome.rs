@@ -14,6 +14,10 @@ pub enum Halt {
     Budget(String),
     /// Its parent ended, so nobody is left to read its report.
     Orphaned,
+    /// It ran for longer than this many seconds.
+    TimedOut(u32),
+    /// A hook said not to continue, for the reason given.
+    ByHook(String),
     /// Someone asked it to stop.
     Interrupted,
 }
@@ -42,6 +46,8 @@ pub enum Ending {
     Completed,
     /// It wanted more tool-using turns than this.
     MaxTurns(u32),
+    /// It gave no answer that matches the schema.
+    NoStructuredOutput,
     /// It was stopped.
     Halted(Halt),
     /// It cannot go on.
@@ -55,13 +61,20 @@ impl fmt::Display for Ending {
             Self::MaxTurns(limit) => write!(out, "Reached maximum number of turns ({limit})"),
             Self::Halted(Halt::Budget(reason)) => write!(out, "Budget limit reached: {reason}"),
             Self::Halted(Halt::Orphaned) => out.write_str("Stopped because its parent ended"),
+            Self::NoStructuredOutput => {
+                out.write_str("The model gave no answer that matches the schema")
+            }
+            Self::Halted(Halt::TimedOut(seconds)) => {
+                write!(out, "Stopped at its time limit of {seconds} s")
+            }
+            Self::Halted(Halt::ByHook(reason)) => write!(out, "Stopped by a hook: {reason}"),
             Self::Halted(Halt::Interrupted) => out.write_str("Interrupted"),
             Self::Failed(_, message) => out.write_str(message),
         }
     }
 }
 
-/// What one agent did, its subagents not counted.
+/// What one agent did for one prompt, its subagents not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     /// Replies received.
@@ -72,6 +85,8 @@ pub struct Tally {
     pub usage: Usage,
     /// Time spent in model calls.
     pub api_ms: u64,
+    /// The size of its history after the last reply.
+    pub context_tokens: u64,
 }
 
 /// An agent's one result.
@@ -81,6 +96,9 @@ pub struct Outcome {
     pub ending: Ending,
     /// Its last words.
     pub text: String,
+    /// Its answer to the schema, if it was given one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub structured: Option<serde_json::Value>,
     /// Why its last reply stopped.
     pub stop_reason: Option<StopReason>,
     /// What it did.
@@ -90,6 +108,12 @@ pub struct Outcome {
 impl Outcome {
     /// The outcome of an agent that could not give its own.
     pub fn bare(ending: Ending) -> Self {
-        Self { ending, text: String::new(), stop_reason: None, tally: Tally::default() }
+        Self {
+            ending,
+            text: String::new(),
+            structured: None,
+            stop_reason: None,
+            tally: Tally::default(),
+        }
     }
 }

@@ -4,38 +4,9 @@ use std::{path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentId, Prompt, ScopeId, ToolSpec};
-
-/// A word that is not among the choices.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct UnknownChoice(String);
-
-/// Reads an enum by its serde names, so that flags, files and JSON agree.
-pub fn parse_choice<T: serde::de::DeserializeOwned>(word: &str) -> Result<T, UnknownChoice> {
-    T::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(word))
-        .map_err(|error| UnknownChoice(error.to_string().replace("variant", "choice")))
-}
-
-/// Gives a field-less enum `FromStr` and `Display` by its serde names.
-#[macro_export]
-macro_rules! named_by_serde {
-    ($name:ty) => {
-        impl ::std::str::FromStr for $name {
-            type Err = $crate::UnknownChoice;
-
-            fn from_str(word: &str) -> Result<Self, Self::Err> {
-                $crate::parse_choice(word)
-            }
-        }
-
-        impl ::std::fmt::Display for $name {
-            fn fmt(&self, out: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
-                ::serde::Serialize::serialize(self, out)
-            }
-        }
-    };
-}
+use crate::{
+    AgentId, Hook, Money, PermissionMode, Permissions, Prompt, ScopeId, ToolSpec, named_by_serde,
+};
 
 /// How hard the model works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -51,34 +22,17 @@ pub enum Effort {
 
 named_by_serde!(Effort);
 
-/// What happens to a tool call that no rule covers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum PermissionMode {
-    /// Tools with side effects need approval.
-    #[default]
-    #[serde(alias = "manual")]
-    Default,
-    /// As `Default`, but edits in the workspace need none.
-    AcceptEdits,
-    /// Whatever would need approval is denied.
-    DontAsk,
-    /// Only read-only tools run.
-    Plan,
-    /// Nothing needs approval.
-    BypassPermissions,
+/// Whether the model thinks before it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Thinking {
+    /// When it sees fit.
+    Adaptive,
+    /// Never.
+    Disabled,
 }
 
-named_by_serde!(PermissionMode);
-
-/// An agent's rights. Subagents inherit them unchanged.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Permissions {
-    /// The mode.
-    pub mode: PermissionMode,
-    /// Rules that approve calls in advance.
-    pub allow: Vec<String>,
-}
+named_by_serde!(Thinking);
 
 /// A kind of subagent that the model may start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,42 +45,73 @@ pub struct AgentDefinition {
     pub prompt: String,
     /// Which of its parent's tools it gets. All of them if unset.
     pub tools: Option<Vec<String>>,
+    /// Which of them it does not get.
+    pub disallowed_tools: Vec<String>,
     /// Its model. Its parent's if unset.
     pub model: Option<String>,
     /// Its effort. Its parent's if unset.
     pub effort: Option<Effort>,
     /// Its limit on tool-using turns.
     pub max_turns: Option<u32>,
+    /// How many seconds it may run. The run's default if unset.
+    pub timeout_secs: Option<u32>,
+    /// Whether it runs in the background unless the model says otherwise.
+    pub background: bool,
+    /// The loosest mode that it may have. It never has a looser one than its parent.
+    pub permission_mode: Option<PermissionMode>,
+    /// Whether it does without the project's instructions.
+    pub omit_instructions: bool,
 }
 
 /// The model, and the settings that it is sent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelChoice {
     /// The id that the API knows.
     pub id: String,
     /// The effort, if one is sent.
     pub effort: Option<Effort>,
-    /// Whether adaptive thinking is asked for.
-    pub thinking: bool,
+    /// The kind of thinking, if one is sent.
+    pub thinking: Option<Thinking>,
     /// `max_tokens` while the budget has room.
     pub max_tokens: u64,
 }
 
-/// Everything that makes an agent what it is. A resumed agent uses the stored one, whatever the build.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Everything that makes an agent what it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentSpec {
     /// Its model.
     pub model: ModelChoice,
+    /// The model to switch to when that one stays overloaded.
+    pub fallback_model: Option<ModelChoice>,
     /// Its system prompt, which may be empty.
     pub system: String,
+    /// What opens the conversation, and opens it again after each compaction: the project's instructions, or a diff to
+    /// review. Other agents open with it too, so it is cached apart from the rest.
+    pub instructions: Arc<str>,
     /// Its tools.
     pub tools: Vec<ToolSpec>,
+    /// Tools that it must load with ToolSearch before it sees their schemas.
+    pub deferred_tools: Vec<ToolSpec>,
     /// Its rights.
     pub permissions: Permissions,
+    /// Its hooks. Subagents inherit them.
+    pub hooks: Vec<Hook>,
     /// The subagents that it may start.
     pub subagents: Vec<AgentDefinition>,
     /// Its limit on tool-using turns.
     pub max_turns: Option<u32>,
+    /// How many seconds it may run.
+    pub timeout_secs: Option<u32>,
+    /// How many seconds a subagent may run, unless its definition says.
+    pub subagent_timeout_secs: Option<u32>,
+    /// The size of history, in tokens, at which it is summarised. If unset it never is.
+    pub compact_at: Option<u64>,
+    /// What a web search holds on top of its tokens, as the API sets no bound on its cost.
+    pub search_allowance: Money,
+    /// The API's own search tool, which only the helper behind WebSearch has.
+    pub server_tool: Option<serde_json::Value>,
+    /// The name of its definition, if it is a subagent.
+    pub kind: Option<String>,
     /// How often a failed call is tried again.
     pub max_retries: u32,
     /// How many ancestors it has.
@@ -153,6 +138,8 @@ pub struct Run {
     pub root: AgentId,
     /// Where its tools work.
     pub workspace: WorkspaceSpec,
+    /// Whether its news includes each event of each reply.
+    pub stream_events: bool,
 }
 
 /// An order to run an agent to its end. If its journal exists, the agent carries on from there.
@@ -164,9 +151,9 @@ pub struct Ticket {
     pub parent: Option<AgentId>,
     /// The run that pays.
     pub run: Arc<Run>,
-    /// What the agent is, if it is new.
+    /// What the agent is. Under a new run, a root becomes this and a subagent takes on its guards.
     pub spec: Arc<AgentSpec>,
-    /// Its task, if it is new.
+    /// Its task, unless its journal has that already.
     pub prompt: Prompt,
     /// Whether its calls queue behind those of foreground agents.
     pub background: bool,

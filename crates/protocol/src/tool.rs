@@ -1,10 +1,30 @@
 //! What a tool is called, what it takes and what it gives back.
 
+use std::{collections::BTreeMap, sync::Arc};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// The tool that starts a subagent.
 pub const AGENT_TOOL: &str = "Agent";
+
+/// The tool that fetches a page, which a helper agent then reads.
+pub const WEB_FETCH_TOOL: &str = "WebFetch";
+
+/// The tool that has a helper agent search the web.
+pub const WEB_SEARCH_TOOL: &str = "WebSearch";
+
+/// The tool through which the model asks the user.
+pub const ASK_USER_TOOL: &str = "AskUserQuestion";
+
+/// The tool that loads deferred tools.
+pub const TOOL_SEARCH_TOOL: &str = "ToolSearch";
+
+/// The tool through which an agent gives an answer that must match a schema.
+pub const STRUCTURED_OUTPUT_TOOL: &str = "StructuredOutput";
+
+/// What an agent's tools have asked to remember. It is journalled, so it outlasts a crash or a resume.
+pub type Memory = BTreeMap<String, Value>;
 
 /// The name under which a tool is known here. `Task` is the older name of `Agent`.
 pub fn canonical_tool_name(name: &str) -> &str {
@@ -22,6 +42,17 @@ pub struct ToolSpec {
     pub input_schema: Value,
     /// Whether it leaves the world unchanged, so that it may run beside others and again after a crash.
     pub read_only: bool,
+}
+
+/// An image or a PDF for the model to look at.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// `image/png`, `image/jpeg`, `image/gif`, `image/webp` or `application/pdf`.
+    pub media_type: String,
+    /// The file, in Base64.
+    pub data: Arc<str>,
+    /// How many pages a PDF has, and 1 for an image. It bounds the tokens.
+    pub pages: u32,
 }
 
 /// The model's request to run a tool.
@@ -57,12 +88,24 @@ pub struct ToolOutput {
     /// Facts for programs, which the model does not see.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub data: Value,
+    /// What the model looks at.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// Entries for the agent's [`Memory`], which replace those with the same keys.
+    #[serde(default, skip_serializing_if = "Memory::is_empty")]
+    pub remember: Memory,
 }
 
 impl ToolOutput {
     /// A successful answer.
     pub fn ok(text: impl Into<String>) -> Self {
-        Self { text: text.into(), status: ToolStatus::Ok, data: Value::Null }
+        Self {
+            text: text.into(),
+            status: ToolStatus::Ok,
+            data: Value::Null,
+            attachments: Vec::new(),
+            remember: Memory::new(),
+        }
     }
 
     /// A failure, with its cause.
@@ -79,5 +122,50 @@ impl ToolOutput {
     #[must_use]
     pub fn with_data(self, data: Value) -> Self {
         Self { data, ..self }
+    }
+
+    /// Adds an entry for the agent's [`Memory`].
+    #[must_use]
+    pub fn remembering(mut self, key: impl Into<String>, value: Value) -> Self {
+        self.remember.insert(key.into(), value);
+        self
+    }
+
+    /// The facts and the text together, in the shape that hooks and SDK programs expect of this tool.
+    pub fn structured(&self, tool: &str) -> Value {
+        let mut whole = if self.data.is_object() {
+            self.data.clone()
+        } else {
+            Value::Object(serde_json::Map::new())
+        };
+        match tool {
+            STRUCTURED_OUTPUT_TOOL => return self.data.clone(),
+            "Bash" => (whole["stdout"], whole["stderr"]) = (self.text.as_str().into(), "".into()),
+            "Read" if whole["file"].is_object() => {
+                whole["file"]["content"] = self.text.as_str().into()
+            }
+            _ => whole["content"] = self.text.as_str().into(),
+        }
+        whole
+    }
+
+    /// Takes a hook's replacement: a text, content blocks, or an edited [`structured`](Self::structured) form. Nothing
+    /// that the model would have seen of the original is kept.
+    pub fn replace_with(&mut self, tool: &str, replacement: &Value) {
+        let content = ["/stdout", "/file/content", "/content", ""]
+            .iter()
+            .find_map(|at| replacement.pointer(at))
+            .unwrap_or(replacement);
+        let texts = content.as_array().and_then(|blocks| {
+            blocks.iter().map(|block| block["text"].as_str()).collect::<Option<Vec<_>>>()
+        });
+        self.text = texts
+            .map(|texts| texts.join("\n"))
+            .or(content.as_str().map(str::to_owned))
+            .unwrap_or_else(|| replacement.to_string());
+        self.attachments.clear();
+        if tool != STRUCTURED_OUTPUT_TOOL {
+            self.data = Value::Null;
+        }
     }
 }

@@ -17,6 +17,8 @@ pub struct Usage {
     pub cache_read: u64,
     /// Output, thinking included.
     pub output: u64,
+    /// Searches by the API's own tool.
+    pub web_searches: u64,
 }
 
 impl Usage {
@@ -43,5 +45,6 @@ impl AddAssign for Usage {
         self.cache_write_1h = self.cache_write_1h.saturating_add(other.cache_write_1h);
         self.cache_read = self.cache_read.saturating_add(other.cache_read);
         self.output = self.output.saturating_add(other.output);
+        self.web_searches = self.web_searches.saturating_add(other.web_searches);
     }
 }

@@ -71,7 +71,13 @@ struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
-    fn spec(&self, system: &str, answering_tool: &str, max_turns: u32) -> Arc<AgentSpec> {
+    fn spec(
+        &self,
+        system: &str,
+        answering_tool: &str,
+        max_turns: u32,
+        part: usize,
+    ) -> Arc<AgentSpec> {
         Arc::new(AgentSpec {
             model: self.plan.model.clone(),
             system: system.to_owned(),
@@ -80,11 +86,14 @@ impl Pipeline<'_> {
                 .chain([answering_tool])
                 .filter_map(|name| self.runner.toolbox.spec(name))
                 .collect(),
-            permissions: Permissions::default(),
-            subagents: Vec::new(),
+            instructions: self.plan.parts[part].opening.clone(),
+            permissions: Permissions {
+                allow: vec![answering_tool.to_owned()],
+                ..Permissions::default()
+            },
             max_turns: Some(max_turns),
             max_retries: self.config.max_retries,
-            depth: 0,
+            ..AgentSpec::default()
         })
     }
 
@@ -109,8 +118,13 @@ impl Pipeline<'_> {
                     format!("part {}: {}", index + 1, reviewer.name)
                 },
                 fingerprint: digest([&part.fingerprint, &text]),
-                spec: self.spec(prompt::REVIEWER_SYSTEM, REPORT_FINDING, reviewer.max_turns),
-                prompt: Prompt { shared: Some(part.opening.clone()), text },
+                spec: self.spec(
+                    prompt::REVIEWER_SYSTEM,
+                    REPORT_FINDING,
+                    reviewer.max_turns,
+                    *index,
+                ),
+                prompt: Prompt::only(&text),
                 siblings: &siblings[*index],
             }
         });
@@ -161,10 +175,7 @@ impl Pipeline<'_> {
 
     /// Has a verifier try to refute each finding, and drops those that fall.
     async fn verify(&mut self, findings: Vec<Finding>, scopes: &[ScopeId]) -> Vec<Finding> {
-        let (siblings, spec) = (
-            self.siblings_by_part(),
-            self.spec(prompt::VERIFIER_SYSTEM, VERDICT, VERIFIER_MAX_TURNS),
-        );
+        let siblings = self.siblings_by_part();
         let steps = findings.iter().map(|finding| {
             let part = &self.plan.parts[finding.part];
             let surroundings: String =
@@ -176,11 +187,8 @@ impl Pipeline<'_> {
                     &prompt::verifier_task(finding, None),
                     &surroundings,
                 ]),
-                spec: spec.clone(),
-                prompt: Prompt {
-                    shared: Some(part.opening.clone()),
-                    text: prompt::verifier_task(finding, Some(finding.line)),
-                },
+                spec: self.spec(prompt::VERIFIER_SYSTEM, VERDICT, VERIFIER_MAX_TURNS, finding.part),
+                prompt: Prompt::only(&prompt::verifier_task(finding, Some(finding.line))),
                 siblings: &siblings[finding.part],
             }
         });

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fleet_protocol::{Ending, Event, Record, Sequel, ToolCall, ToolStatus};
-use fleet_tools::{Toolbox, Workspace};
+use fleet_tools::{ToolContext, Toolbox, Workspace};
 use serde_json::Value;
 
 use crate::tools::READING_TOOLS;
@@ -51,7 +51,9 @@ pub(crate) async fn reads_are_unchanged(
                 else {
                     continue;
                 };
-                let now = toolbox.run(&call.name, call.input, workspace).await;
+                let now = toolbox
+                    .run(&call.name, call.input, &ToolContext::bare(workspace.clone()))
+                    .await;
                 if now.status != output.status
                     || (now.status == ToolStatus::Ok && now.text != output.text)
                 {

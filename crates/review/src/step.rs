@@ -207,7 +207,7 @@ impl Runner<'_> {
             spec: step.spec.clone(),
             prompt: step.prompt.clone(),
             workspace: self.workspace_spec.clone(),
-            limit: None,
+            stream_events: false,
             shared_scopes: scopes.to_vec(),
         };
         let ending = match self.fleet.start(order).await {
@@ -232,7 +232,7 @@ impl Runner<'_> {
                 news = run.next() => news,
                 () = self.interrupt.cancelled(), if !interrupted => {
                     interrupted = true;
-                    run.interrupter().interrupt().await;
+                    run.interrupt().await;
                     continue;
                 }
             };
@@ -242,6 +242,7 @@ impl Runner<'_> {
                     warm.cancel();
                     tell(Activity::Working("thinking".to_owned()));
                 }
+                News::Streamed(..) | News::Remark(_) => {}
                 News::Restarting(_, cause) => {
                     tell(Activity::Working(format!("restarting: {cause}")))
                 }

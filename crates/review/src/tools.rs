@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use fleet_protocol::{ToolOutput, ToolSpec};
-use fleet_tools::{Tool, Toolbox, Workspace, parse_input};
+use fleet_tools::{Tool, ToolContext, Toolbox, parse_input};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -90,7 +90,7 @@ impl Tool for ReportFinding {
         }
     }
 
-    async fn run(&self, input: Value, workspace: &Workspace) -> ToolOutput {
+    async fn run(&self, input: Value, ToolContext { workspace, .. }: &ToolContext) -> ToolOutput {
         let (claim, workspace) = match Claim::parse(input) {
             Ok(claim) => (claim, workspace.clone()),
             Err(output) => return output,
@@ -131,7 +131,7 @@ impl Tool for GiveVerdict {
         }
     }
 
-    async fn run(&self, input: Value, _: &Workspace) -> ToolOutput {
+    async fn run(&self, input: Value, _: &ToolContext) -> ToolOutput {
         parse_input::<Verdict>(input).map_or_else(|output| output, |_| ToolOutput::ok("Recorded."))
     }
 }

@@ -3,12 +3,13 @@
 //! Slow work runs in tasks that the actor owns and comes back as a message, so a halt never waits behind it. Any error
 //! fails the actor, and the worker starts another from the journal.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use fleet_agent::{Agent, Effect, Input};
+use fleet_agent::{Agent, Effect, Input, Remarks};
 use fleet_budget::Command;
 use fleet_bus::{Journal, now};
-use fleet_protocol::{AGENT_JOURNAL, News, Outcome, Record, Ticket, ToolCall, ToolOutput};
+use fleet_policy::{Places, Policy};
+use fleet_protocol::{AGENT_JOURNAL, AgentSpec, Halt, Mail, News, Outcome, Record, Ticket};
 use fleet_tools::Workspace;
 use futures::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
@@ -17,6 +18,7 @@ use tokio::task::JoinSet;
 use crate::{
     Ports,
     call::{self, Brakes},
+    gate::Gate,
 };
 
 /// An input for the loop, or the failure of a task that owed one.
@@ -25,15 +27,20 @@ pub(crate) type Message = Result<Input, ActorProcessingErr>;
 pub(crate) struct AgentActor {
     pub(crate) ports: Arc<Ports>,
     pub(crate) ticket: Arc<Ticket>,
+    pub(crate) standing_orders: Vec<Mail>,
 }
 
 pub(crate) struct Shell {
     agent: Agent,
     journal: Journal<Record>,
     workspace: Workspace,
-    call: JoinSet<()>,
+    /// The rules of the last spec that needed them.
+    policy: Option<(Arc<AgentSpec>, Arc<Policy>)>,
     brakes: Brakes,
-    tools: JoinSet<()>,
+    /// The model call and the time limit, which a halt does not kill.
+    steady: JoinSet<()>,
+    /// Tools and hooks, which it does.
+    jobs: JoinSet<()>,
 }
 
 impl Shell {
@@ -69,20 +76,30 @@ impl Actor for AgentActor {
             })?;
         let (journal, records) =
             Journal::open(&*ports.bus, ticket.agent.as_str(), AGENT_JOURNAL).await?;
-        let agent = Agent::recover(ticket, &records, ports.catalog.clone(), now())?;
+        let agent = Agent::recover(ticket.clone(), &records, ports.catalog.clone(), now())?;
+        drop(records);
         if let Some((hold, closing)) = agent.last_closing() {
             ports.coordinator.send(Command::Close(hold, closing)).await?;
         }
-        let (call, tools) = (JoinSet::new(), JoinSet::new());
+        let (steady, jobs) = (JoinSet::new(), JoinSet::new());
         let shell = state.insert(Shell {
             agent,
             journal,
             workspace,
-            call,
+            policy: None,
             brakes: Brakes::default(),
-            tools,
+            steady,
+            jobs,
         });
-        self.step(&me, Input::Woken, shell).await
+        if let Some(seconds) = ticket.spec.timeout_secs {
+            let limit = tokio::time::sleep(Duration::from_secs(seconds.into()));
+            report(
+                &mut shell.steady,
+                &me,
+                limit.map(move |()| Ok(Input::Mail(Mail::Halt(Halt::TimedOut(seconds))))),
+            );
+        }
+        self.step(&me, Input::Woken(self.standing_orders.clone()), shell).await
     }
 
     async fn handle(
@@ -95,6 +112,18 @@ impl Actor for AgentActor {
     }
 }
 
+/// Starts a task whose end, even a panic, comes back to the actor. One that did not would leave it waiting for ever.
+fn report(
+    tasks: &mut JoinSet<()>,
+    me: &ActorRef<Message>,
+    work: impl Future<Output = Message> + Send + 'static,
+) {
+    let (me, work) = (me.clone(), AssertUnwindSafe(Box::pin(work)).catch_unwind());
+    tasks.spawn(work.map(move |done| {
+        drop(me.cast(done.unwrap_or_else(|_| Err("one of its tasks panicked".into()))))
+    }));
+}
+
 impl AgentActor {
     async fn step(
         &self,
@@ -102,7 +131,7 @@ impl AgentActor {
         input: Input,
         shell: &mut Shell,
     ) -> Result<(), ActorProcessingErr> {
-        while shell.call.try_join_next().or_else(|| shell.tools.try_join_next()).is_some() {}
+        while shell.steady.try_join_next().or_else(|| shell.jobs.try_join_next()).is_some() {}
         let step = shell.agent.handle(input, now())?;
         shell.journal.append(&step.records).await?;
         for record in step.records {
@@ -126,33 +155,31 @@ impl AgentActor {
         effect: Effect,
         shell: &mut Shell,
     ) -> Result<(), ActorProcessingErr> {
-        let (ports, me) = (self.ports.clone(), me.clone());
+        let ports = self.ports.clone();
         match effect {
             Effect::Call(call) => {
-                let brakes = shell.brakes.clone();
-                shell.call.spawn(async move {
-                    let _ = me.cast(
-                        match AssertUnwindSafe(call::make(&ports, call, brakes))
-                            .catch_unwind()
-                            .await
-                        {
-                            Ok(end) => end.map(Input::CallEnded).map_err(Into::into),
-                            Err(_) => Err("the model call panicked".into()),
-                        },
-                    );
+                let (stream_events, brakes) = (self.ticket.run.stream_events, shell.brakes.clone());
+                report(&mut shell.steady, me, async move {
+                    Ok(Input::CallEnded(call::make(&ports, call, stream_events, brakes).await?))
                 });
             }
-            Effect::RunTool(slot, ToolCall { name, input, .. }) => {
-                let workspace = shell.workspace.clone();
-                shell.tools.spawn(async move {
-                    let ran = AssertUnwindSafe(ports.toolbox.run(&name, input, &workspace))
-                        .catch_unwind()
-                        .await;
-                    let output = ran.unwrap_or_else(|_| {
-                        ToolOutput::failed(format!("{name} crashed on this input."))
-                    });
-                    let _ = me.cast(Ok(Input::ToolEnded(slot, output)));
-                });
+            Effect::RunTool(job) => {
+                let (slot, gate) = (job.slot, self.gate(&job.spec, shell)?);
+                report(
+                    &mut shell.jobs,
+                    me,
+                    gate.run_tool(job)
+                        .map(move |(end, remarks)| Ok(Input::ToolEnded(slot, end, remarks))),
+                );
+            }
+            Effect::RunHooks(job) => {
+                let gate = self.gate(&job.spec, shell)?;
+                report(
+                    &mut shell.jobs,
+                    me,
+                    gate.run_lifecycle_hooks(job)
+                        .map(|(block, remarks)| Ok(Input::HookEnded(block, remarks))),
+                );
             }
             Effect::Close(hold, closing) => {
                 ports.coordinator.send(Command::Close(hold, closing)).await?
@@ -163,13 +190,34 @@ impl AgentActor {
             Effect::StartSubagent(ticket) => ports.bus.submit(ticket).await,
             Effect::Tell(agent, mail) => ports.bus.post(&agent, mail).await,
             Effect::StopWork { cut_stream } => {
-                shell.tools.abort_all();
                 shell.brakes.unsent.cancel();
                 if cut_stream {
                     shell.brakes.stream.cancel();
                 }
+                shell.jobs.shutdown().await;
+                ports.host.toolbox.release(&self.ticket.agent);
             }
         }
         Ok(())
+    }
+
+    fn gate(&self, spec: &Arc<AgentSpec>, shell: &mut Shell) -> Result<Gate, ActorProcessingErr> {
+        let policy = match &shell.policy {
+            Some((known, policy)) if Arc::ptr_eq(known, spec) => policy.clone(),
+            _ => {
+                let places = Places {
+                    root: self.ticket.run.workspace.root.clone(),
+                    home: self.ports.host.home.clone(),
+                };
+                shell
+                    .policy
+                    .insert((spec.clone(), Policy::compile(&spec.permissions, places)?.into()))
+                    .1
+                    .clone()
+            }
+        };
+        let (ports, ticket, workspace) =
+            (self.ports.clone(), self.ticket.clone(), shell.workspace.clone());
+        Ok(Gate { ports, ticket, workspace, policy, remarks: Remarks::default() })
     }
 }

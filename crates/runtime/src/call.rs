@@ -25,6 +25,7 @@ pub(crate) struct Brakes {
 pub(crate) async fn make(
     ports: &Ports,
     call: Call,
+    stream_events: bool,
     brakes: Brakes,
 ) -> Result<CallEnd, Unavailable> {
     let Call { delay_ms, hold, request } = call;
@@ -50,7 +51,7 @@ pub(crate) async fn make(
     Ok(
         match brakes
             .stream
-            .run_until_cancelled(Box::pin(send(ports, &hold, &request, max_tokens)))
+            .run_until_cancelled(Box::pin(send(ports, &hold, &request, max_tokens, stream_events)))
             .await
         {
             Some(Ok(reply)) => CallEnd::Replied {
@@ -87,10 +88,16 @@ async fn send(
     hold: &HoldRequest,
     request: &Request,
     max_tokens: u64,
+    stream_events: bool,
 ) -> Result<Reply, CallError> {
     let mut stream = ports.model.call(request, max_tokens).await?;
-    if stream.next_event().await?.is_some() {
+    let mut next = stream.next_event().await?;
+    if next.is_some() {
         ports.bus.publish(&hold.run, News::ReplyBegan(hold.id.agent.clone())).await;
+    }
+    while let Some(event) = next.filter(|_| stream_events) {
+        ports.bus.publish(&hold.run, News::Streamed(hold.id.agent.clone(), event)).await;
+        next = stream.next_event().await?;
     }
     stream.finish().await
 }

@@ -1,24 +1,25 @@
 //! What a fleet needs from its surroundings, and the variables that give it.
 
-use std::{env, ops::RangeInclusive, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap, ffi::OsString, fmt, ops::RangeInclusive, path::PathBuf, sync::Arc,
+    time::Duration,
+};
 
 use fleet_budget::Catalog;
 use fleet_bus::BusError;
 use fleet_coordinator::Unavailable;
-use fleet_model::{Endpoint, EndpointError};
+use fleet_model::{Endpoint, EndpointError, endpoint_from_variables};
+use fleet_process::Environment;
 
 const DEFAULT_MAX_RETRIES: u32 = 8;
 
 /// A fleet cannot start. Nothing has been spent.
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
-    /// There is no key.
-    #[error("ANTHROPIC_API_KEY is not set; export your Anthropic API key in it")]
-    NoKey,
     /// A variable, or the file that it names, is wrong.
     #[error("{0}: {1}")]
     Variable(&'static str, String),
-    /// The API's address or key cannot be used.
+    /// The API's address or key is missing or cannot be used.
     #[error(transparent)]
     Endpoint(#[from] EndpointError),
     /// The state folder cannot be used.
@@ -32,6 +33,108 @@ pub enum SetupError {
     Worker(String),
 }
 
+/// Environment variables. Fleet reads the process's own in one place, so that a host or a test can give others.
+#[derive(Clone, Default)]
+pub struct Variables(BTreeMap<OsString, OsString>);
+
+impl fmt::Debug for Variables {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_list().entries(self.0.keys()).finish()
+    }
+}
+
+impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Variables {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+impl Variables {
+    /// This process's.
+    pub fn of_process() -> Self {
+        std::env::vars_os().collect()
+    }
+
+    /// A blank variable counts as unset: CI systems pass a missing secret that way.
+    pub fn text(&self, name: &str) -> Option<String> {
+        Some(self.0.get(&OsString::from(name))?.to_string_lossy().trim().to_owned())
+            .filter(|value| !value.is_empty())
+    }
+
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        self.0.get(&OsString::from(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    fn number(
+        &self,
+        name: &'static str,
+        range: RangeInclusive<u32>,
+    ) -> Result<Option<u32>, SetupError> {
+        let bad = || {
+            SetupError::Variable(
+                name,
+                format!("it must be a whole number from {} to {}", range.start(), range.end()),
+            )
+        };
+        self.text(name)
+            .map(|text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(bad))
+            .transpose()
+    }
+
+    /// The user's home folder.
+    pub fn home(&self) -> Option<PathBuf> {
+        self.path("HOME").filter(|home| home.is_absolute())
+    }
+
+    fn xdg_folder(&self, name: &str, in_home: &str) -> Option<PathBuf> {
+        let base = self
+            .path(name)
+            .filter(|folder| folder.is_absolute())
+            .or_else(|| Some(self.home()?.join(in_home)));
+        Some(base?.join("fleet"))
+    }
+
+    /// Where journals are kept.
+    pub fn state_dir(&self) -> Result<PathBuf, SetupError> {
+        let folder = self
+            .path("FLEET_STATE_DIR")
+            .or_else(|| self.xdg_folder("XDG_STATE_HOME", ".local/state"));
+        folder.ok_or_else(|| {
+            SetupError::Variable(
+                "FLEET_STATE_DIR",
+                "set it to a folder, as HOME is not set".to_owned(),
+            )
+        })
+    }
+
+    /// The operator's `fleet.toml`. Only one that was named has to exist.
+    pub fn fleet_toml(&self) -> Result<Option<PathBuf>, SetupError> {
+        match self.path("FLEET_CONFIG") {
+            Some(file) if !file.is_file() => Err(SetupError::Variable(
+                "FLEET_CONFIG",
+                format!("{} is not a file", file.display()),
+            )),
+            named => Ok(named.or_else(|| {
+                Some(self.xdg_folder("XDG_CONFIG_HOME", ".config")?.join("fleet.toml"))
+            })),
+        }
+    }
+
+    /// The built-in models, with the file named by `FLEET_MODELS` put over them.
+    pub fn catalog(&self) -> Result<Catalog, SetupError> {
+        self.catalog_over(Catalog::built_in())
+    }
+
+    fn catalog_over(&self, base: Catalog) -> Result<Catalog, SetupError> {
+        let Some(path) = self.path("FLEET_MODELS") else { return Ok(base) };
+        let failed = |cause: &dyn fmt::Display| {
+            SetupError::Variable("FLEET_MODELS", format!("{}: {cause}", path.display()))
+        };
+        base.with_overrides(&fleet_settings::read_text_file(&path).map_err(|cause| failed(&cause))?)
+            .map_err(|cause| failed(&cause))
+    }
+}
+
 /// What a fleet needs from its surroundings.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -43,84 +146,50 @@ pub struct Config {
     pub catalog: Arc<Catalog>,
     /// How often a failed call is tried again.
     pub max_retries: u32,
+    /// Where the home folder and the tools' environment come from.
+    pub variables: Variables,
 }
 
 impl Config {
-    /// The defaults, with nothing taken from the environment.
-    pub fn new(endpoint: Endpoint, state_dir: impl Into<PathBuf>) -> Self {
-        Self {
-            endpoint,
-            state_dir: state_dir.into(),
-            catalog: Catalog::built_in().into(),
-            max_retries: DEFAULT_MAX_RETRIES,
-        }
+    /// Reads this process's environment.
+    pub fn from_env() -> Result<Self, SetupError> {
+        Self::from_variables(Variables::of_process())
     }
 
-    /// Reads the `ANTHROPIC_*` and `FLEET_*` variables.
-    pub fn from_env() -> Result<Self, SetupError> {
-        let mut endpoint =
-            Endpoint::anthropic(variable("ANTHROPIC_API_KEY")?.ok_or(SetupError::NoKey)?);
-        if let Some(base_url) = variable("ANTHROPIC_BASE_URL")? {
-            endpoint.base_url = base_url;
-        }
-        if let Some(seconds) = number("FLEET_IDLE_TIMEOUT_SECS", 1..=3_600)? {
+    /// Reads these variables, and nothing of the real environment.
+    pub fn from_variables(variables: Variables) -> Result<Self, SetupError> {
+        let mut endpoint = endpoint_from_variables(&|name| variables.text(name))?;
+        if let Some(seconds) = variables.number("FLEET_IDLE_TIMEOUT_SECS", 1..=3_600)? {
             endpoint.idle_timeout = Duration::from_secs(seconds.into());
         }
-        let max_retries = number("FLEET_MAX_RETRIES", 0..=100)?.unwrap_or(DEFAULT_MAX_RETRIES);
+        // Other providers have prices of their own, which only the user knows.
+        let known =
+            if endpoint.is_first_party() { Catalog::built_in() } else { Catalog::default() };
         Ok(Self {
+            state_dir: variables.state_dir()?,
+            catalog: variables.catalog_over(known)?.into(),
+            max_retries: variables
+                .number("FLEET_MAX_RETRIES", 0..=100)?
+                .unwrap_or(DEFAULT_MAX_RETRIES),
             endpoint,
-            state_dir: state_dir()?,
-            catalog: catalog_from_env()?.into(),
-            max_retries,
+            variables,
         })
     }
-}
 
-/// The built-in models, with the file named by `FLEET_MODELS` put over them.
-pub fn catalog_from_env() -> Result<Catalog, SetupError> {
-    let Some(path) = variable("FLEET_MODELS")? else { return Ok(Catalog::built_in()) };
-    let failed = |cause: &dyn std::fmt::Display| {
-        SetupError::Variable("FLEET_MODELS", format!("{path}: {cause}"))
-    };
-    let text = fleet_settings::read_text_file(path.as_ref()).map_err(|cause| failed(&cause))?;
-    Catalog::built_in().with_overrides(&text).map_err(|cause| failed(&cause))
-}
-
-fn state_dir() -> Result<PathBuf, SetupError> {
-    if let Some(folder) = variable("FLEET_STATE_DIR")? {
-        return Ok(folder.into());
+    /// What child processes get: the variables, less Fleet's credentials.
+    pub fn environment(&self) -> Environment {
+        // `git status` runs without approval, and must not take settings from files that only look like a repository.
+        let settings = self
+            .variables
+            .text("GIT_CONFIG_COUNT")
+            .and_then(|count| count.parse::<u16>().ok())
+            .map_or(0, u32::from);
+        Environment::new(self.variables.0.clone())
+            .without(|name| self.endpoint.is_credential_variable(name))
+            .with([
+                ("GIT_CONFIG_COUNT".to_owned(), (settings + 1).to_string()),
+                (format!("GIT_CONFIG_KEY_{settings}"), "safe.bareRepository".to_owned()),
+                (format!("GIT_CONFIG_VALUE_{settings}"), "explicit".to_owned()),
+            ])
     }
-    let named =
-        variable("XDG_STATE_HOME")?.map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let states = named.or_else(|| env::home_dir().map(|home| home.join(".local/state")));
-    let homeless = || {
-        SetupError::Variable(
-            "FLEET_STATE_DIR",
-            "set it to a folder, as there is no home folder".to_owned(),
-        )
-    };
-    Ok(states.ok_or_else(homeless)?.join("fleet"))
-}
-
-/// A blank variable counts as unset: CI systems pass a missing secret that way.
-fn variable(name: &'static str) -> Result<Option<String>, SetupError> {
-    match env::var(name) {
-        Ok(value) => Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty())),
-        Err(env::VarError::NotPresent) => Ok(None),
-        Err(env::VarError::NotUnicode(_)) => {
-            Err(SetupError::Variable(name, "it must be UTF-8".to_owned()))
-        }
-    }
-}
-
-fn number(name: &'static str, range: RangeInclusive<u32>) -> Result<Option<u32>, SetupError> {
-    let bad = || {
-        SetupError::Variable(
-            name,
-            format!("it must be a whole number from {} to {}", range.start(), range.end()),
-        )
-    };
-    variable(name)?
-        .map(|text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(bad))
-        .transpose()
 }

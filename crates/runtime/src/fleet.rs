@@ -10,11 +10,10 @@ use fleet_protocol::{
     AGENT_JOURNAL, AgentId, AgentSpec, Ending, FailureKind, Halt, Mail, Money, News, Outcome,
     Prompt, Record, Run, ScopeId, Ticket, WorkspaceSpec,
 };
-use fleet_tools::Toolbox;
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use crate::{Config, Ports, SetupError, worker::Worker};
+use crate::{Config, Host, Ports, SetupError, worker::Worker};
 
 /// A run to start. If the agent's journal exists, the run carries on from it.
 #[derive(Clone, Debug)]
@@ -27,10 +26,10 @@ pub struct Order {
     pub prompt: Prompt,
     /// Where its tools work.
     pub workspace: WorkspaceSpec,
-    /// The most that this run may spend.
-    pub limit: Option<Money>,
     /// The wider scopes that it spends from.
     pub shared_scopes: Vec<ScopeId>,
+    /// Whether its news includes each event of each reply.
+    pub stream_events: bool,
 }
 
 /// A bus, a coordinator and a worker. Dropping it kills its agents, which stay resumable.
@@ -41,12 +40,8 @@ pub struct Fleet {
 
 impl Fleet {
     /// Starts a fleet on the files in the state folder. It is the one user of the ledger with this name.
-    pub async fn embedded(
-        config: &Config,
-        ledger: &str,
-        toolbox: Toolbox,
-    ) -> Result<Self, SetupError> {
-        Self::on_bus(Arc::new(EmbeddedBus::open(&config.state_dir)?), config, ledger, toolbox).await
+    pub async fn embedded(config: &Config, ledger: &str, host: Host) -> Result<Self, SetupError> {
+        Self::on_bus(Arc::new(EmbeddedBus::open(&config.state_dir)?), config, ledger, host).await
     }
 
     /// As [`embedded`](Self::embedded), on a bus that no other worker takes tickets from.
@@ -54,14 +49,14 @@ impl Fleet {
         bus: Arc<dyn Bus>,
         config: &Config,
         ledger: &str,
-        toolbox: Toolbox,
+        host: Host,
     ) -> Result<Self, SetupError> {
         let model = Model::connect(config.endpoint.clone())?;
         let coordinator = Coordinator::start(&*bus, ledger, config.catalog.clone()).await?;
         // Whoever had this ledger before is dead. Agents that are resumed settle their holds from their journals.
         coordinator.send(Command::Abandon(None)).await?;
         let ports =
-            Arc::new(Ports { bus, coordinator, model, catalog: config.catalog.clone(), toolbox });
+            Arc::new(Ports { bus, coordinator, model, catalog: config.catalog.clone(), host });
         let worker = Worker::start(ports.clone())
             .await
             .map_err(|error| SetupError::Worker(error.to_string()))?;
@@ -71,6 +66,16 @@ impl Fleet {
     /// Models and prices.
     pub fn catalog(&self) -> &Catalog {
         &self.ports.catalog
+    }
+
+    /// The host's tools, hooks and approver.
+    pub fn host(&self) -> &Host {
+        &self.ports.host
+    }
+
+    /// A way to reach running agents from elsewhere.
+    pub fn mailer(&self) -> Mailer {
+        Mailer(self.ports.bus.clone())
     }
 
     /// Makes a scope that has spent nothing.
@@ -97,10 +102,16 @@ impl Fleet {
 
     /// Starts a run, whose root must not be running already.
     pub async fn start(&self, order: Order) -> Result<RunHandle, Unavailable> {
-        let Order { agent, spec, prompt, workspace, limit, shared_scopes } = order;
-        let (bus, id) = (self.ports.bus.clone(), self.new_scope(limit).await?);
+        let Order { agent, spec, prompt, workspace, shared_scopes, stream_events } = order;
+        let (bus, id) = (&self.ports.bus, self.new_scope(None).await?);
         let news = bus.follow(&id).await;
-        let run = Arc::new(Run { id: id.clone(), shared_scopes, root: agent.clone(), workspace });
+        let run = Arc::new(Run {
+            id: id.clone(),
+            shared_scopes,
+            root: agent.clone(),
+            workspace,
+            stream_events,
+        });
         bus.submit(Ticket {
             agent: agent.clone(),
             parent: None,
@@ -110,7 +121,7 @@ impl Fleet {
             background: false,
         })
         .await;
-        Ok(RunHandle { id, news, interrupter: Interrupter { bus, root: agent } })
+        Ok(RunHandle { id, news, root: agent, mailer: self.mailer() })
     }
 
     /// Stops the fleet, and waits until another may take its ledger.
@@ -132,7 +143,8 @@ pub struct RunHandle {
     /// The run's budget scope.
     pub id: ScopeId,
     news: mpsc::Receiver<News>,
-    interrupter: Interrupter,
+    root: AgentId,
+    mailer: Mailer,
 }
 
 impl RunHandle {
@@ -147,22 +159,19 @@ impl RunHandle {
         self.news.recv().await.unwrap_or_else(|| News::Ended(Outcome::bare(gone())))
     }
 
-    /// A way to stop the run from elsewhere.
-    pub fn interrupter(&self) -> Interrupter {
-        self.interrupter.clone()
+    /// Drops the run's calls and kills its tools. It still ends with an outcome.
+    pub async fn interrupt(&self) {
+        self.mailer.post(&self.root, Mail::Halt(Halt::Interrupted)).await;
     }
 }
 
-/// Stops one run.
+/// Sends mail to agents.
 #[derive(Clone)]
-pub struct Interrupter {
-    bus: Arc<dyn Bus>,
-    root: AgentId,
-}
+pub struct Mailer(Arc<dyn Bus>);
 
-impl Interrupter {
-    /// Drops the run's calls and kills its tools. It still ends with an outcome.
-    pub async fn interrupt(&self) {
-        self.bus.post(&self.root, Mail::Halt(Halt::Interrupted)).await;
+impl Mailer {
+    /// The mail is dropped if the agent is not running.
+    pub async fn post(&self, to: &AgentId, mail: Mail) {
+        self.0.post(to, mail).await;
     }
 }

@@ -4,20 +4,24 @@ mod agent_actor;
 mod call;
 mod config;
 mod fleet;
+mod gate;
+mod hooks;
+mod host;
 mod restart;
 mod worker;
 
 use std::sync::Arc;
 
-pub use config::{Config, SetupError, catalog_from_env};
-pub use fleet::{Fleet, Interrupter, Order, RunHandle};
+pub use config::{Config, SetupError, Variables};
+pub use fleet::{Fleet, Mailer, Order, RunHandle};
 use fleet_budget::Catalog;
 use fleet_bus::Bus;
 use fleet_coordinator::Coordinator;
 pub use fleet_coordinator::Unavailable;
-pub use fleet_model::Endpoint;
 use fleet_model::Model;
-use fleet_tools::Toolbox;
+pub use fleet_model::{Endpoint, Provider};
+pub use hooks::{Speaker, run_hooks};
+pub use host::{Approval, ApprovalRequest, Approver, HookCallback, Host};
 pub use restart::MAX_RESTARTS;
 
 /// What a worker's agents reach the world through.
@@ -26,5 +30,5 @@ struct Ports {
     coordinator: Coordinator,
     model: Model,
     catalog: Arc<Catalog>,
-    toolbox: Toolbox,
+    host: Host,
 }

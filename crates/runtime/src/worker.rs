@@ -62,7 +62,7 @@ struct Supervised {
     restarts: Restarts,
     /// Handed to each new actor, since mail dies with the one that it was sent to. A subagent's outcome needs no such
     /// care: a restarted parent asks for it again.
-    halt: Option<Halt>,
+    standing_orders: Vec<Mail>,
     subagents: HashSet<AgentId>,
 }
 
@@ -146,11 +146,14 @@ impl Roster {
         me: &ActorRef<Message>,
         Delivery { ticket, mut mailbox }: Delivery,
     ) -> AgentId {
-        let (agent, mut halt) = (ticket.agent.clone(), None);
+        let (agent, mut standing_orders) = (ticket.agent.clone(), Vec::new());
         if let Some(parent) = ticket.parent.as_ref().and_then(|parent| self.agents.get_mut(parent))
         {
             parent.subagents.insert(agent.clone());
-            halt = matches!(parent.life, Life::Burying | Life::Ended(_)).then_some(Halt::Orphaned);
+            standing_orders.extend(
+                matches!(parent.life, Life::Burying | Life::Ended(_))
+                    .then_some(Mail::Halt(Halt::Orphaned)),
+            );
         }
         let (me, address) = (me.clone(), agent.clone());
         self.errands.spawn(async move {
@@ -161,17 +164,22 @@ impl Roster {
         let (restarts, subagents) = (Restarts::default(), HashSet::new());
         self.agents.insert(
             agent.clone(),
-            Supervised { ticket: ticket.into(), life: Life::Restarting, restarts, halt, subagents },
+            Supervised {
+                ticket: ticket.into(),
+                life: Life::Restarting,
+                restarts,
+                standing_orders,
+                subagents,
+            },
         );
         agent
     }
 
     fn deliver(&mut self, agent: &AgentId, mail: Mail) {
         let Some(supervised) = self.agents.get_mut(agent) else { return };
-        if let Mail::Halt(halt) = &mail
-            && supervised.halt != Some(Halt::Interrupted)
-        {
-            supervised.halt = Some(halt.clone());
+        if !matches!(mail, Mail::SubagentEnded(..)) {
+            supervised.standing_orders.retain(|earlier| *earlier != mail);
+            supervised.standing_orders.push(mail.clone());
         }
         if let Life::Running(actor) = &supervised.life {
             let _ = actor.cast(Ok(Input::Mail(mail)));
@@ -187,11 +195,10 @@ impl Supervisor {
         roster: &mut Roster,
     ) -> Result<(), SpawnErr> {
         let Some(supervised) = roster.agents.get_mut(&agent) else { return Ok(()) };
-        let shell = AgentActor { ports: self.0.clone(), ticket: supervised.ticket.clone() };
+        let (ticket, standing_orders) =
+            (supervised.ticket.clone(), supervised.standing_orders.clone());
+        let shell = AgentActor { ports: self.0.clone(), ticket, standing_orders };
         let (actor, _) = Actor::spawn_linked(None, shell, (), me.get_cell()).await?;
-        if let Some(halt) = supervised.halt.clone() {
-            let _ = actor.cast(Ok(Input::Mail(Mail::Halt(halt))));
-        }
         roster.by_actor.insert(actor.get_id(), agent);
         supervised.life = Life::Running(actor);
         Ok(())
@@ -235,13 +242,18 @@ impl Supervisor {
             && let Some(Supervised { ticket, life: Life::Ended(outcome), .. }) =
                 roster.agents.remove(&agent)
         {
+            // A root's background commands are still wanted for its next prompt.
+            if ticket.parent.is_some() {
+                self.0.host.toolbox.release(&agent);
+            }
             let (bus, ended) = (self.0.bus.clone(), ticket.clone());
             roster.errands.spawn(async move {
                 // In this order, a parent that misses the mail gets a fresh delivery when it asks again.
                 bus.finish(&ended.agent).await;
                 match &ended.parent {
                     Some(parent) => {
-                        bus.post(parent, Mail::SubagentEnded(ended.agent.clone(), outcome)).await
+                        bus.post(parent, Mail::SubagentEnded(ended.agent.clone(), outcome.into()))
+                            .await
                     }
                     None => bus.publish(&ended.run.id, News::Ended(outcome)).await,
                 }

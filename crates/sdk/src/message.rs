@@ -1,10 +1,14 @@
 //! The messages of a run. As JSON they have the shapes that the official Agent SDKs read.
 
-use std::collections::BTreeMap;
+use std::path::Path;
 
-use fleet_protocol::{Block, PermissionMode, Role, StopReason, Usage};
+use fleet_protocol::{
+    AGENT_TOOL, AgentSpec, Block, PermissionMode, Role, StopReason, ToolSpec, Usage,
+};
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::{McpStatus, RunResult, SessionInfo};
 
 /// One message of a run.
 #[derive(Clone, Debug, Serialize)]
@@ -33,35 +37,51 @@ pub enum Body {
         /// When it was recorded, in RFC 3339.
         timestamp: String,
     },
-    /// One tool result.
+    /// One tool result, or the summary that follows a compaction.
     User {
         /// The result as the model reads it.
         message: fleet_protocol::Message,
         /// The Agent call that started the caller, if it is a subagent.
         parent_tool_use_id: Option<String>,
         /// The tool's facts for programs, or its error text.
+        #[serde(skip_serializing_if = "Value::is_null")]
         tool_use_result: Value,
         /// When it was recorded, in RFC 3339.
         timestamp: String,
     },
-    /// The run's one result, after every subagent has ended.
+    /// One event of a reply as the API sent it, if [`Options::include_partial_messages`](crate::Options) is set.
+    StreamEvent {
+        /// The event.
+        event: Value,
+        /// The Agent call that started the speaker, if it is a subagent.
+        parent_tool_use_id: Option<String>,
+    },
+    /// The prompt's one result, after every subagent has ended.
     Result(Box<RunResult>),
+}
+
+impl Message {
+    /// The prose, if this is a text block from the model.
+    pub fn text(&self) -> Option<String> {
+        let Body::Assistant { message, .. } = &self.body else { return None };
+        Some(Block::texts(&message.content)).filter(|text| !text.is_empty())
+    }
 }
 
 /// News about the run itself.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "subtype", rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the fields are the wire's, and say what they hold")]
+#[non_exhaustive]
 pub enum System {
-    /// The run began.
-    Init {
-        cwd: String,
-        model: String,
-        #[serde(rename = "permissionMode")]
-        permission_mode: PermissionMode,
-        tools: Vec<String>,
-        agents: Vec<String>,
-    },
+    /// A prompt began.
+    Init(Box<Init>),
+    /// Something for the user that the model does not see: a hook's message, or a note on the settings.
+    Informational { content: String },
+    /// The root began to compact its history (`compacting`), or ended (`None`).
+    Status { status: Option<&'static str> },
+    /// The root's history was replaced by a summary.
+    CompactBoundary { compact_metadata: CompactMetadata },
     /// A call failed and will be tried again.
     ApiRetry {
         attempt: u32,
@@ -70,16 +90,91 @@ pub enum System {
         error_status: Option<u16>,
         error: String,
     },
+    /// An agent switched to the fallback model.
+    ModelFallback { trigger: &'static str, fallback_model: String },
+    /// A guard stopped a tool call.
+    PermissionDenied { tool_name: String, tool_use_id: String, message: String },
     /// A subagent started.
     TaskStarted {
         task_id: String,
         tool_use_id: String,
         description: String,
+        task_type: &'static str,
         subagent_type: String,
         is_backgrounded: bool,
+        prompt: String,
+    },
+    /// A subagent called a tool.
+    TaskProgress {
+        task_id: String,
+        tool_use_id: String,
+        description: String,
+        last_tool_name: String,
+        usage: TaskUsage,
     },
     /// A subagent ended: `completed`, `failed` or `stopped`.
-    TaskNotification { task_id: String, tool_use_id: String, status: &'static str, summary: String },
+    TaskNotification {
+        task_id: String,
+        tool_use_id: String,
+        status: &'static str,
+        output_file: String,
+        summary: String,
+        usage: TaskUsage,
+    },
+}
+
+/// What a prompt starts with.
+#[derive(Clone, Debug, Serialize)]
+#[expect(missing_docs, reason = "the fields are the wire's, and say what they hold")]
+pub struct Init {
+    pub cwd: String,
+    pub model: String,
+    #[serde(rename = "permissionMode")]
+    pub permission_mode: PermissionMode,
+    pub tools: Vec<String>,
+    pub agents: Vec<String>,
+    pub skills: Vec<String>,
+    pub slash_commands: Vec<String>,
+    pub mcp_servers: Vec<McpStatus>,
+}
+
+impl Init {
+    pub(crate) fn new(spec: &AgentSpec, info: &SessionInfo, folder: &Path) -> Self {
+        // The SDKs list this tool by its older name.
+        let listed = |tool: &ToolSpec| {
+            if tool.name == AGENT_TOOL { "Task".to_owned() } else { tool.name.clone() }
+        };
+        Self {
+            cwd: folder.display().to_string(),
+            model: spec.model.id.clone(),
+            permission_mode: spec.permissions.effective_mode(),
+            tools: spec.tools.iter().chain(&spec.deferred_tools).map(listed).collect(),
+            agents: info.agents.iter().map(|(name, _)| name.clone()).collect(),
+            skills: info.skills.clone(),
+            slash_commands: info.commands.iter().map(|(name, ..)| name.clone()).collect(),
+            mcp_servers: info.mcp_servers.clone(),
+        }
+    }
+}
+
+/// What a compaction did.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct CompactMetadata {
+    /// `manual` or `auto`.
+    pub trigger: &'static str,
+    /// About how large the history was.
+    pub pre_tokens: u64,
+    /// How large the summary is.
+    pub post_tokens: u64,
+}
+
+/// What a subagent has done so far.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[expect(missing_docs, reason = "the fields are the wire's, and say what they hold")]
+pub struct TaskUsage {
+    pub total_tokens: u64,
+    pub tool_uses: u64,
+    pub duration_ms: u64,
 }
 
 /// A reply, cut down to one of its blocks.
@@ -119,80 +214,4 @@ impl From<Usage> for TokenCounts {
             output_tokens: usage.output,
         }
     }
-}
-
-/// How a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Subtype {
-    /// With an answer.
-    Success,
-    /// At its limit on turns.
-    ErrorMaxTurns,
-    /// At a budget limit.
-    ErrorMaxBudgetUsd,
-    /// By a failure or an interrupt.
-    ErrorDuringExecution,
-}
-
-/// A run's one result.
-#[derive(Clone, Debug, Serialize)]
-pub struct RunResult {
-    /// How it ended.
-    pub subtype: Subtype,
-    /// Whether that is anything but success.
-    pub is_error: bool,
-    /// The answer, on success.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<String>,
-    /// What went wrong, otherwise.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub errors: Vec<String>,
-    /// Why the root's last reply stopped.
-    pub stop_reason: Option<StopReason>,
-    /// How it ended, in more detail than `subtype`.
-    pub terminal_reason: &'static str,
-    /// One more than the root's tool calls, or than the limit that it reached.
-    pub num_turns: u32,
-    /// Time from start to end.
-    pub duration_ms: u64,
-    /// Time that the root spent in model calls.
-    pub duration_api_ms: u64,
-    /// The cost, with subagents and unconfirmed spend.
-    pub total_cost_usd: f64,
-    /// The part of the cost that is the holds of calls whose usage never arrived.
-    pub unconfirmed_cost_usd: f64,
-    /// The part of the cost by which calls passed their holds.
-    pub overrun_usd: f64,
-    /// The root's tokens.
-    pub usage: TokenCounts,
-    /// Every agent's tokens and cost, by model.
-    #[serde(rename = "modelUsage")]
-    pub model_usage: BTreeMap<String, ModelUsage>,
-    /// Every call that a guard stopped.
-    pub permission_denials: Vec<Denial>,
-}
-
-/// One model's share of a run.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[expect(missing_docs, reason = "the fields are the wire's, and say what they hold")]
-pub struct ModelUsage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cache_read_input_tokens: u64,
-    pub cache_creation_input_tokens: u64,
-    #[serde(rename = "costUSD")]
-    pub cost_usd: f64,
-    pub context_window: u64,
-    pub max_output_tokens: u64,
-}
-
-/// A call that a guard stopped.
-#[derive(Clone, Debug, Serialize)]
-#[expect(missing_docs, reason = "the fields are the wire's, and say what they hold")]
-pub struct Denial {
-    pub tool_name: String,
-    pub tool_use_id: String,
-    pub tool_input: Value,
 }

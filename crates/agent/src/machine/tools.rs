@@ -1,117 +1,217 @@
 //! Answering the tool calls of one reply.
 
 use fleet_protocol::{
-    AGENT_TOOL, Ending, Event, FailureKind, Outcome, Prompt, Subagent, Ticket, ToolCall, ToolOutput,
+    AGENT_TOOL, AgentSpec, Ending, Errand, Event, HookEvent, Subagent, TOOL_SEARCH_TOOL, ToolCall,
+    ToolOutput, ToolStatus, WEB_SEARCH_TOOL, canonical_tool_name,
 };
+use serde_json::Value;
 
 use super::Agent;
 use crate::{
-    Effect, MAX_OPEN_SUBAGENTS, OutOfOrder,
+    Effect, OutOfOrder, Remarks, ToolEnd, ToolJob, ToolStage,
     state::Phase,
-    subagent,
-    turn::{Progress, Slot, Turn, find_tool},
+    subagent, tool_search,
+    turn::{Progress, Slot, find_tool},
+    web,
 };
 
 const MAY_HAVE_RUN: &str =
     "This call was stopped part-way and may have had effects. Check before you repeat it.";
+const DID_NOT_RUN: &str =
+    "This call did not run: the session stopped before it, and has a new prompt now.";
+
+const AFTER: [HookEvent; 2] = [HookEvent::PostToolUse, HookEvent::PostToolUseFailure];
+const BEFORE: [HookEvent; 2] = [HookEvent::PreToolUse, HookEvent::PermissionRequest];
+
+fn has_hooks(spec: &AgentSpec, events: &[HookEvent], call: &ToolCall) -> bool {
+    events
+        .iter()
+        .any(|event| fleet_policy::matching(&spec.hooks, *event, &call.name).next().is_some())
+}
+
+/// What the loop has to say to a call without a job's help.
+enum Verdict {
+    /// The answer, as it is.
+    Final(ToolOutput),
+    /// The answer, once the hooks that follow a call have seen it.
+    Draft(ToolOutput),
+}
 
 impl Agent {
+    fn slots(&self) -> &[Slot] {
+        match &self.state.phase {
+            Phase::Tools(turn) => &turn.slots,
+            _ => &[],
+        }
+    }
+
     pub(super) fn advance_tools(&mut self) -> Result<(), OutOfOrder> {
         while let Phase::Tools(turn) = &self.state.phase {
-            if let Some((call, output)) =
-                turn.slots.iter().find_map(|slot| self.answer_without_running(slot))
+            match turn
+                .slots
+                .iter()
+                .enumerate()
+                .find_map(|(index, slot)| Some((index, self.verdict_on(slot)?)))
             {
-                self.record(Event::ToolFinished { call, output })?;
-            } else if let Some(index) = turn.next(&self.state.spec) {
-                self.take_up(index, turn.slots[index].call.clone())?;
-            } else {
-                break;
+                Some((index, Verdict::Final(output))) => self.finish_tool(index, output)?,
+                Some((index, Verdict::Draft(output))) => self.finish_with_hooks(index, output)?,
+                None => match turn.next() {
+                    Some(index) => self.take_up(index)?,
+                    None => break,
+                },
             }
         }
         Ok(())
     }
 
-    fn answer_without_running(&self, slot: &Slot) -> Option<(String, ToolOutput)> {
-        let output = match (&slot.progress, &self.state.halt) {
-            (Progress::Answered(_), _) | (Progress::Fresh, None) => return None,
-            (Progress::Delegated(agent), _) => match self.state.subagents.get(agent) {
-                Some(Subagent { background: false, .. }) => return None,
-                _ => subagent::launched(agent),
-            },
-            (Progress::Incomplete(notice), _) => ToolOutput::failed(notice),
-            (Progress::Started, None) if slot.running => return None,
-            (Progress::Started, _) => ToolOutput::failed(MAY_HAVE_RUN),
-            (Progress::Fresh, Some(halt)) => {
-                ToolOutput::failed(Ending::Halted(halt.clone()).to_string())
+    fn verdict_on(&self, slot: &Slot) -> Option<Verdict> {
+        let failed = |text: &str| Some(Verdict::Final(ToolOutput::failed(text)));
+        match (&slot.progress, &self.state.halt) {
+            (Progress::Answered(..), _) | (Progress::Fresh, None) => None,
+            (_, None) if slot.running => None,
+            (Progress::Incomplete(notice), _) => failed(notice),
+            (Progress::Started, _) => failed(MAY_HAVE_RUN),
+            (Progress::Delegated(agent), _)
+                if self.state.subagents.get(agent).is_some_and(|subagent| !subagent.background) =>
+            {
+                None
             }
-        };
-        Some((slot.call.id.clone(), output))
-    }
-
-    fn take_up(&mut self, index: usize, call: ToolCall) -> Result<(), OutOfOrder> {
-        let spec = self.state.spec.clone();
-        let output = match find_tool(&spec, &call)
-            .map(|tool| (tool, fleet_policy::judge(&spec.permissions, tool)))
-        {
-            None => ToolOutput::failed(format!("There is no tool named `{}`.", call.name)),
-            Some((_, Err(reason))) => ToolOutput::denied(reason),
-            Some((tool, Ok(()))) if tool.name == AGENT_TOOL => match self.admit_subagent(&call) {
-                Ok(subagent) => {
-                    self.record(Event::SubagentStarted(subagent.clone()))?;
-                    return self.start_subagent(&subagent);
-                }
-                Err(reason) => ToolOutput::failed(reason),
-            },
-            Some((tool, Ok(()))) => {
-                if !tool.read_only {
-                    self.record(Event::ToolStarted(call.id.clone()))?;
-                }
-                let position = self.state.position;
-                self.state.turn().ok_or(OutOfOrder(position))?.slots[index].running = true;
-                self.step.effects.push(Effect::RunTool(index, call));
-                return Ok(());
+            (Progress::Delegated(agent), None) => Some(Verdict::Draft(subagent::launched(agent))),
+            (Progress::Delegated(agent), Some(_)) => {
+                Some(Verdict::Final(subagent::launched(agent)))
             }
-        };
-        self.record(Event::ToolFinished { call: call.id, output })
-    }
-
-    /// An answer that comes after a halt finds its call already answered, and is dropped.
-    pub(super) fn end_tool(&mut self, index: usize, output: ToolOutput) -> Result<(), OutOfOrder> {
-        let Phase::Tools(Turn { slots }) = &self.state.phase else { return Ok(()) };
-        match slots.get(index).filter(|slot| slot.running) {
-            Some(slot) => self.record(Event::ToolFinished { call: slot.call.id.clone(), output }),
-            None => Ok(()),
+            (Progress::Reported(report), None) => Some(Verdict::Draft(report.clone())),
+            (Progress::Reported(report), Some(_))
+                if report.status != ToolStatus::Ok
+                    || !has_hooks(&self.state.spec, &AFTER, &slot.call) =>
+            {
+                Some(Verdict::Final(report.clone()))
+            }
+            (Progress::Fresh | Progress::Reported(_), Some(halt)) => {
+                failed(&Ending::Halted(halt.clone()).to_string())
+            }
         }
     }
 
-    fn admit_subagent(&self, call: &ToolCall) -> Result<Subagent, String> {
-        if self.state.subagents.len() >= MAX_OPEN_SUBAGENTS {
-            return Err(format!(
-                "{MAX_OPEN_SUBAGENTS} subagents are already running. Wait for some to end."
-            ));
+    /// With a new prompt, a change that the last one left undone is no longer known to be wanted.
+    pub(super) fn give_up_tools(&mut self, has_new_prompt: bool) -> Result<(), OutOfOrder> {
+        let changes = |slot: &Slot| {
+            find_tool(&self.state.spec, &slot.call).is_some_and(|tool| !tool.read_only)
+        };
+        let undone = self.slots().iter().filter(|slot| {
+            has_new_prompt && matches!(slot.progress, Progress::Fresh) && changes(slot)
+        });
+        for call in undone.map(|slot| slot.call.id.clone()).collect::<Vec<_>>() {
+            self.record(Event::ToolFinished { call, output: ToolOutput::failed(DID_NOT_RUN) })?;
         }
-        let subagent = subagent::requested(call, self.id.child(self.state.position))?;
-        subagent::spec_of(&subagent, &self.state.spec, &self.catalog).map(|_| subagent)
+        Ok(())
     }
 
-    pub(super) fn start_subagent(&mut self, subagent: &Subagent) -> Result<(), OutOfOrder> {
-        match subagent::spec_of(subagent, &self.state.spec, &self.catalog) {
-            Ok(spec) => {
-                self.step.effects.push(Effect::StartSubagent(Ticket {
-                    agent: subagent.agent.clone(),
-                    parent: Some(self.id.clone()),
-                    run: self.run.clone(),
-                    spec,
-                    prompt: Prompt::new(subagent.prompt.clone()),
-                    background: self.background || subagent.background,
-                }));
-                Ok(())
-            }
-            // It was admitted once, so the table of models has changed since.
-            Err(reason) => self.end_subagent(
-                subagent.agent.clone(),
-                Outcome::bare(Ending::Failed(FailureKind::ApiError, reason)),
+    fn take_up(&mut self, index: usize) -> Result<(), OutOfOrder> {
+        let (spec, call) = (&self.state.spec, &self.slots()[index].call);
+        let Some(tool) = find_tool(spec, call) else {
+            return self.finish_tool(
+                index,
+                ToolOutput::failed(format!("There is no tool named `{}`.", call.name)),
+            );
+        };
+        let once_only =
+            !tool.read_only || has_hooks(spec, &BEFORE, call) || has_hooks(spec, &AFTER, call);
+        self.start_job(index, ToolStage::Run(self.state.memory.clone()), once_only)
+    }
+
+    fn finish_with_hooks(&mut self, index: usize, output: ToolOutput) -> Result<(), OutOfOrder> {
+        match has_hooks(&self.state.spec, &AFTER, &self.slots()[index].call) {
+            true => self.start_job(index, ToolStage::Finish(output), true),
+            false => self.finish_tool(index, output),
+        }
+    }
+
+    fn finish_tool(&mut self, index: usize, output: ToolOutput) -> Result<(), OutOfOrder> {
+        self.record(Event::ToolFinished { call: self.slots()[index].call.id.clone(), output })
+    }
+
+    fn start_job(
+        &mut self,
+        slot: usize,
+        stage: ToolStage,
+        once_only: bool,
+    ) -> Result<(), OutOfOrder> {
+        let (spec, call) = (self.state.spec.clone(), self.slots()[slot].call.clone());
+        let Some(tool) = find_tool(&spec, &call).cloned() else {
+            return self.finish_tool(
+                slot,
+                ToolOutput::failed(format!("{} is no longer available.", call.name)),
+            );
+        };
+        if once_only {
+            self.record(Event::ToolStarted(call.id.clone()))?;
+        }
+        if let Some(turn) = self.state.turn() {
+            turn.slots[slot].running = true;
+        }
+        self.step.effects.push(Effect::RunTool(ToolJob { slot, call, tool, spec, stage }));
+        Ok(())
+    }
+
+    /// An end that comes after a halt finds its call already answered, and is dropped.
+    pub(super) fn end_tool(
+        &mut self,
+        index: usize,
+        end: ToolEnd,
+        remarks: Remarks,
+    ) -> Result<(), OutOfOrder> {
+        if !self.slots().get(index).is_some_and(|slot| slot.running) {
+            return Ok(());
+        }
+        let halt = self.note(remarks)?;
+        match end {
+            ToolEnd::Answered(output) => self.finish_tool(index, output)?,
+            ToolEnd::Cleared(input, page) => self.answer_cleared(index, input, page)?,
+        }
+        halt.map_or(Ok(()), |halt| self.halt(halt))
+    }
+
+    fn answer_cleared(
+        &mut self,
+        index: usize,
+        input: Value,
+        page: Option<ToolOutput>,
+    ) -> Result<(), OutOfOrder> {
+        let (spec, call) = (self.state.spec.clone(), self.slots()[index].call.clone());
+        let helper = |(errand, prompt)| Subagent {
+            agent: self.ticket.agent.child(self.state.position),
+            call: call.id.clone(),
+            errand,
+            description: call.name.clone(),
+            prompt,
+            model: None,
+            effort: None,
+            background: false,
+        };
+        let subagent = match (canonical_tool_name(&call.name), page) {
+            (_, Some(page)) => Ok(helper(web::read_page(&input, page))),
+            (WEB_SEARCH_TOOL, _) => web::search(&input).map(helper),
+            (AGENT_TOOL, _) => subagent::requested(
+                &input,
+                helper((Errand::Task(String::new()), String::new())),
+                &spec,
             ),
+            (TOOL_SEARCH_TOOL, _) => match tool_search::search(&input, &spec.deferred_tools) {
+                Ok((names, output)) => {
+                    return self
+                        .record(Event::ToolsLoaded(names))
+                        .and_then(|()| self.finish_with_hooks(index, output));
+                }
+                Err(reason) => Err(reason),
+            },
+            (name, None) => Err(format!("The loop cannot answer {name}.")),
+        };
+        match subagent.and_then(|subagent| self.admit(subagent)) {
+            Ok(subagent) => self
+                .record(Event::SubagentStarted(subagent.clone()))
+                .and_then(|()| self.start_subagent(&subagent)),
+            Err(reason) => self.finish_with_hooks(index, ToolOutput::failed(reason)),
         }
     }
 }

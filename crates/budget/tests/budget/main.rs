@@ -30,6 +30,7 @@ fn request(position: u64, run: &str) -> HoldRequest {
         model: SONNET.into(),
         input_tokens: 1_000,
         can_tighten: false,
+        allowance: Money::ZERO,
         max_tokens: 32_000,
         at_least: None,
         background: false,

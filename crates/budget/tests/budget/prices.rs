@@ -13,9 +13,11 @@ fn each_kind_of_token_has_its_own_rate() {
         cache_write_1h: 500,
         cache_read: 10_000,
         output: 100,
+        web_searches: 0,
     };
     assert_eq!(price.cost(&usage, false), usd("0.018"));
     assert_eq!(price.cost(&usage, true), usd("0.0198"));
+    assert_eq!(price.cost(&Usage { web_searches: 2, ..usage }, false), usd("0.038"));
 }
 
 #[test]
@@ -37,8 +39,8 @@ fn aliases_and_dated_ids_resolve_but_nothing_is_guessed() {
 #[test]
 fn a_model_is_sent_only_the_settings_that_it_takes() {
     let catalog = Catalog::built_in();
-    assert!(catalog.choose(SONNET, Some(Effort::Max)).unwrap().thinking);
-    assert!(!catalog.choose("claude-haiku-4-5", None).unwrap().thinking);
+    assert!(catalog.choose(SONNET, Some(Effort::Max)).unwrap().thinking.is_some());
+    assert!(catalog.choose("claude-haiku-4-5", None).unwrap().thinking.is_none());
     assert!(matches!(catalog.choose(SONNET, Some(Effort::Xhigh)), Err(ChoiceError::Effort { .. })));
     assert_eq!(catalog.choose("two words", None), Err(ChoiceError::BadName));
 }
@@ -50,7 +52,7 @@ fn an_override_reprices_a_model_and_keeps_its_settings() {
     let catalog = Catalog::built_in().with_overrides(file).unwrap();
     let usage = Usage { output: 1_000_000, ..Usage::default() };
     assert_eq!(catalog.price(SONNET).unwrap().cost(&usage, false), usd("0.07"));
-    assert!(catalog.choose(SONNET, None).unwrap().thinking);
+    assert!(catalog.choose(SONNET, None).unwrap().thinking.is_some());
 }
 
 #[test]
@@ -77,7 +79,7 @@ proptest! {
         us_only: bool,
     ) {
         let price = Catalog::built_in().price(model).unwrap();
-        let usage = Usage { input, cache_write_5m, cache_write_1h: 0, cache_read, output };
+        let usage = Usage { input, cache_write_5m, cache_write_1h: 0, cache_read, output, web_searches: 0 };
         prop_assert!(price.cost(&usage, us_only) <= price.ceiling(usage.whole_input() + slack).at(output));
     }
 }

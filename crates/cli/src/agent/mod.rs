@@ -1,0 +1,146 @@
+//! Running an agent: `fleet -p`, and the stdio protocol of the official Agent SDKs. Both are thin layers over the library.
+
+mod control;
+mod flags;
+mod initialize;
+mod peer;
+mod stdio;
+mod wire;
+
+use std::{
+    io::{self, IsTerminal, Read, Write},
+    process::ExitCode,
+};
+
+use anyhow::ensure;
+pub(crate) use flags::AgentFlags;
+use flags::{InputFormat, OutputFormat};
+use fleet_review::visible;
+use fleet_sdk::{Body, Controls, Error, MAX_PROMPT_BYTES, Message, Query, System, query};
+use wire::Output;
+
+use crate::on_signal;
+
+pub(crate) async fn run(mut flags: AgentFlags) -> anyhow::Result<ExitCode> {
+    if flags.version {
+        writeln!(io::stdout(), "{} (Fleet)", env!("CARGO_PKG_VERSION"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    // Removed with this guard, however the run ends.
+    let scratch = flags.no_session_persistence.then(tempfile::tempdir).transpose()?;
+    let (output, state_dir) = (Output::start(), scratch.as_ref().map(tempfile::TempDir::path));
+    let done = match flags.input_format {
+        InputFormat::StreamJson => {
+            stdio::serve(flags.options(state_dir), flags.asks_the_host(), &output).await
+        }
+        InputFormat::Text => match flags.options(state_dir) {
+            Ok(options) => {
+                match query(flags.prompt.take().map_or_else(prompt_from_stdin, Ok)?, options).await
+                {
+                    Ok(query) => {
+                        let controls = query.controls().clone();
+                        until_stopped(
+                            &output,
+                            || Some(controls.clone()),
+                            print(query, &flags, &output),
+                        )
+                        .await
+                    }
+                    Err(error) => Err(error.into()),
+                }
+            }
+            Err(error) => Err(error),
+        },
+    };
+    // An SDK shows its user a result's errors, and not standard error.
+    if let Err(error) = &done
+        && flags.output_format != OutputFormat::Text
+        && (flags.input_format == InputFormat::StreamJson
+            || matches!(error.downcast_ref(), Some(Error::UnknownSession(_))))
+    {
+        output.json(&wire::failure(&error.to_string())).await;
+    }
+    output.finish().await;
+    done
+}
+
+/// Runs `work`, and aborts the session on a signal or when nobody reads the output any more.
+async fn until_stopped(
+    output: &Output,
+    controls: impl Fn() -> Option<Controls>,
+    work: impl Future<Output = anyhow::Result<ExitCode>>,
+) -> anyhow::Result<ExitCode> {
+    let abort = || controls().map_or_else(|| std::process::exit(130), |controls| controls.abort());
+    let abandoned = async {
+        output.abandoned().await;
+        abort();
+        std::future::pending().await
+    };
+    tokio::select! {
+        done = work => done,
+        done = abandoned => done,
+        never = on_signal(async { abort() })? => match never {},
+    }
+}
+
+fn prompt_from_stdin() -> anyhow::Result<String> {
+    ensure!(!io::stdin().is_terminal(), "give a prompt after -p, or pipe one in");
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn exit_code_after(message: &Message) -> Option<ExitCode> {
+    let Body::Result(result) = &message.body else { return None };
+    Some(if result.is_error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn print(mut query: Query, flags: &AgentFlags, output: &Output) -> anyhow::Result<ExitCode> {
+    let (mut code, mut all) = (ExitCode::FAILURE, Vec::new());
+    while let Some(message) = query.next_message().await {
+        code = exit_code_after(&message).unwrap_or(code);
+        match (flags.output_format, &message.body) {
+            (OutputFormat::StreamJson, _) => output.message(&message).await,
+            (OutputFormat::Json, _) if flags.verbose => all.push(message),
+            (OutputFormat::Json, Body::Result(_)) => output.json(&message).await,
+            (OutputFormat::Text, Body::Result(result)) => {
+                let text = result
+                    .result
+                    .clone()
+                    .unwrap_or_else(|| format!("Error: {}", result.errors.join("; ")));
+                // A program gets the answer as it is. A terminal would obey the escapes in it.
+                let shown = if io::stdout().is_terminal() {
+                    text.lines().map(visible).collect::<Vec<_>>().join("\n")
+                } else {
+                    text
+                };
+                output.line(shown.into_bytes()).await;
+            }
+            (_, Body::System(System::Informational { content })) => {
+                drop(writeln!(io::stderr(), "fleet: {}", visible(content)))
+            }
+            (OutputFormat::Text, Body::System(System::ApiRetry { error, retry_delay_ms, .. })) => {
+                let _ = writeln!(
+                    io::stderr(),
+                    "fleet: {}; trying again in {retry_delay_ms} ms",
+                    visible(error)
+                );
+            }
+            (
+                OutputFormat::Text,
+                Body::System(System::PermissionDenied { tool_name, message, .. }),
+            ) => {
+                let _ = writeln!(
+                    io::stderr(),
+                    "fleet: {}",
+                    visible(&format!("{tool_name} was denied: {message}"))
+                );
+            }
+            _ => {}
+        }
+    }
+    if !all.is_empty() {
+        output.json(&all).await;
+    }
+    Ok(code)
+}

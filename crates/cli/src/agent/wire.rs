@@ -1,0 +1,141 @@
+//! Standard output: whole lines, in order, none too long for an SDK to read.
+
+use std::{
+    io::{self, Write},
+    os::fd::AsFd,
+};
+
+use fleet_sdk::{Body, Message, System};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+/// The Python SDK gives up on a line of more than 1 MiB.
+pub(super) const MAX_LINE_BYTES: usize = 1_000_000;
+
+/// The release of the Claude Code CLI whose protocol this is. The SDKs look at it to decide what they may send.
+pub(super) const PROTOCOL_VERSION: &str = "2.1.358";
+
+enum Item {
+    Line(Vec<u8>),
+    Flush(oneshot::Sender<()>),
+}
+
+/// A slow reader fills the short queue, and then the agents wait.
+#[derive(Clone)]
+pub(super) struct Output {
+    queue: mpsc::Sender<Item>,
+    abandoned: CancellationToken,
+}
+
+impl Output {
+    pub(super) fn start() -> Self {
+        let ((queue, mut items), abandoned) = (mpsc::channel(8), CancellationToken::new());
+        let (unwritable, unread) = (abandoned.clone(), abandoned.clone());
+        std::thread::spawn(move || {
+            while let Some(item) = items.blocking_recv() {
+                match item {
+                    Item::Line(line) if io::stdout().write_all(&line).is_err() => {
+                        unwritable.cancel()
+                    }
+                    Item::Line(_) => {}
+                    Item::Flush(done) => drop(done.send(())),
+                }
+            }
+        });
+        // With no events asked for, this returns only when the reader has gone, even while nothing is being written.
+        std::thread::spawn(move || {
+            let stdout = io::stdout();
+            let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
+            while poll(&mut watched, PollTimeout::NONE) == Err(nix::Error::EINTR) {}
+            if watched[0]
+                .revents()
+                .is_some_and(|events| events.intersects(PollFlags::POLLERR | PollFlags::POLLHUP))
+            {
+                unread.cancel();
+            }
+        });
+        Self { queue, abandoned }
+    }
+
+    /// Waits until nobody reads any more.
+    pub(super) async fn abandoned(&self) {
+        self.abandoned.cancelled().await;
+    }
+
+    pub(super) async fn line(&self, mut line: Vec<u8>) {
+        line.push(b'\n');
+        let _ = self.queue.send(Item::Line(line)).await;
+    }
+
+    /// Writes a value whole, however long.
+    pub(super) async fn json(&self, value: &impl Serialize) {
+        self.line(encode(value)).await;
+    }
+
+    /// For a line that cannot wait, and whose loss does no harm.
+    pub(super) fn try_json(&self, value: &Value) {
+        let _ = self.queue.try_send(Item::Line([encode(value), vec![b'\n']].concat()));
+    }
+
+    /// Writes a value with its longest texts cut, if it is too long otherwise. The journal has them whole.
+    pub(super) async fn clipped(&self, value: &(impl Serialize + Sync)) {
+        let (mut line, mut longest) = (encode(value), MAX_LINE_BYTES / 2);
+        while line.len() > MAX_LINE_BYTES && longest > 0 {
+            let mut shorter = json!(value);
+            clip(&mut shorter, longest);
+            (line, longest) = (encode(&shorter), longest / 2);
+        }
+        self.line(line).await;
+    }
+
+    pub(super) async fn message(&self, message: &Message) {
+        if !matches!(message.body, Body::System(System::Init(_))) {
+            return self.clipped(message).await;
+        }
+        let mut init = json!(message);
+        (init["claude_code_version"], init["fleet_version"]) =
+            (json!(PROTOCOL_VERSION), json!(env!("CARGO_PKG_VERSION")));
+        (init["apiKeySource"], init["output_style"], init["plugins"]) =
+            (json!("ANTHROPIC_API_KEY"), json!("default"), json!([]));
+        self.clipped(&init).await;
+    }
+
+    /// Waits until everything is written.
+    pub(super) async fn finish(&self) {
+        let (done, written) = oneshot::channel();
+        let _ = self.queue.send(Item::Flush(done)).await;
+        let _ = written.await;
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("messages have only string keys")
+}
+
+/// Ids and names are short, so they survive.
+fn clip(value: &mut Value, longest: usize) {
+    match value {
+        Value::String(text) if text.len() > longest.max(200) => {
+            let cut = text.split_off(text.floor_char_boundary(longest.max(200))).len();
+            text.push_str(&format!("… [{cut} more bytes]"));
+        }
+        Value::Array(items) => {
+            items.truncate(longest);
+            items.iter_mut().for_each(|item| clip(item, longest));
+        }
+        Value::Object(fields) => fields.values_mut().for_each(|field| clip(field, longest)),
+        _ => {}
+    }
+}
+
+/// The result of a session or a prompt that could not start.
+pub(super) fn failure(cause: &str) -> Value {
+    json!({
+        "type": "result", "subtype": "error_during_execution", "is_error": true, "errors": [cause], "session_id": "",
+        "num_turns": 0, "duration_ms": 0, "duration_api_ms": 0, "total_cost_usd": 0.0, "stop_reason": null,
+        "permission_denials": [],
+    })
+}

@@ -1,0 +1,277 @@
+//! One tool call, from its hooks and its judgement to its result. Every call of every agent passes through here.
+
+use std::{
+    panic::AssertUnwindSafe,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use fleet_agent::{HookJob, Remarks, ToolEnd, ToolJob, ToolStage, is_answered_by_the_loop};
+use fleet_policy::{Call, Decision, HookVerdict, Policy};
+use fleet_protocol::{
+    ASK_USER_TOOL, AgentSpec, Behavior, Halt, HookEvent, Memory, News, Ticket, ToolOutput,
+    ToolStatus, WEB_FETCH_TOOL,
+};
+use fleet_tools::{ToolContext, Workspace, resolve_path};
+use futures::FutureExt;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::{Approval, ApprovalRequest, Ports, Speaker, run_hooks};
+
+pub(crate) struct Gate {
+    pub(crate) ports: Arc<Ports>,
+    pub(crate) ticket: Arc<Ticket>,
+    pub(crate) workspace: Workspace,
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) remarks: Remarks,
+}
+
+/// A call that may run.
+struct Clearance {
+    input: Value,
+    /// The file that was judged, for a tool that works on one.
+    path: Option<PathBuf>,
+}
+
+impl Gate {
+    pub(crate) async fn run_tool(mut self, job: ToolJob) -> (ToolEnd, Remarks) {
+        let started = Instant::now();
+        let (input, output) = match &job.stage {
+            ToolStage::Finish(output) => (job.call.input.clone(), output.clone()),
+            ToolStage::Run(memory) => match self.clear(&job, memory).await {
+                Err(reason) => {
+                    return (ToolEnd::Answered(ToolOutput::denied(reason)), self.remarks);
+                }
+                Ok(Clearance { input, .. }) if is_answered_by_the_loop(&job.tool.name) => {
+                    return (ToolEnd::Cleared(input, None), self.remarks);
+                }
+                Ok(Clearance { input, path }) => match self
+                    .run(&job, &input, path.as_deref(), memory)
+                    .await
+                {
+                    page if job.tool.name == WEB_FETCH_TOOL && page.status == ToolStatus::Ok => {
+                        return (ToolEnd::Cleared(input, Some(page)), self.remarks);
+                    }
+                    output => (input, output),
+                },
+            },
+        };
+        let output = self.follow_up(&job, &input, output, started).await;
+        (ToolEnd::Answered(output), self.remarks)
+    }
+
+    pub(crate) async fn run_lifecycle_hooks(mut self, job: HookJob) -> (Option<String>, Remarks) {
+        let transcript =
+            self.ports.host.transcript.with_file_name(format!("{}.jsonl", self.ticket.agent));
+        let fields = || {
+            let mut fields = job.fields;
+            if job.event == HookEvent::SubagentStop {
+                fields["agent_transcript_path"] = json!(transcript.to_string_lossy());
+            }
+            fields
+        };
+        let verdict = self.hooks(&job.spec, job.event, &job.subject, fields).await;
+        (
+            verdict
+                .block
+                .filter(|_| matches!(job.event, HookEvent::Stop | HookEvent::SubagentStop)),
+            self.remarks,
+        )
+    }
+
+    /// Runs hooks, and takes care of what they say to the model, to the user and about stopping.
+    async fn hooks(
+        &mut self,
+        spec: &AgentSpec,
+        event: HookEvent,
+        subject: &str,
+        fields: impl FnOnce() -> Value,
+    ) -> HookVerdict {
+        let run = &self.ticket.run;
+        let speaker = Speaker {
+            session: &run.root,
+            agent: &self.ticket.agent,
+            spec,
+            folder: &run.workspace.root,
+        };
+        let mut verdict = run_hooks(&self.ports.host, speaker, event, subject, fields).await;
+        for remark in verdict.system_messages.drain(..) {
+            self.ports.bus.publish(&run.id, News::Remark(remark)).await;
+        }
+        self.remarks.notices.append(&mut verdict.context);
+        self.remarks.halt = self.remarks.halt.take().or(verdict.stop.clone().map(Halt::ByHook));
+        verdict
+    }
+
+    /// As [`hooks`](Self::hooks), for an event before a call, which a block or a stop prevents.
+    async fn guard_hooks(
+        &mut self,
+        job: &ToolJob,
+        event: HookEvent,
+        fields: impl FnOnce() -> Value,
+    ) -> Result<HookVerdict, String> {
+        let mut verdict = self.hooks(&job.spec, event, &job.tool.name, fields).await;
+        verdict
+            .block
+            .take()
+            .or(verdict.stop.take())
+            .map_or(Ok(verdict), |reason| Err(format!("Blocked by a hook: {reason}")))
+    }
+
+    async fn clear(&mut self, job: &ToolJob, memory: &Memory) -> Result<Clearance, String> {
+        let mut input = job.call.input.clone();
+        // Only the user answers the model's questions.
+        if let (ASK_USER_TOOL, Some(fields)) = (job.tool.name.as_str(), input.as_object_mut()) {
+            fields.shift_remove("answers");
+        }
+        let before =
+            self.guard_hooks(job, HookEvent::PreToolUse, || call_fields(job, &input)).await?;
+        let input = before.updated_input.unwrap_or(input);
+        let (policy, root) = (self.policy.clone(), self.ticket.run.workspace.root.clone());
+        let shell_cwd = fleet_shell::working_folder(memory)
+            .filter(|folder| folder.is_dir())
+            .unwrap_or_else(|| root.clone());
+        let look = |input: &Value| {
+            let call = Call {
+                tool: &job.tool,
+                input,
+                shell_cwd: &shell_cwd,
+                resolve: &resolve_path,
+                hook_says: before.permission,
+            };
+            (policy.judge(&call), fleet_policy::path_of(&call, &root))
+        };
+        let (decision, path) = look(&input);
+        let rewritten = match decision {
+            Decision::Allow => None,
+            Decision::Deny { reason } => return Err(reason),
+            Decision::Ask { reason, suggested_rules } => {
+                self.approve(job, &input, reason, suggested_rules).await?
+            }
+        };
+        // The path is the one that was shown for approval, whatever has happened to its links since.
+        let Some(input) = rewritten.filter(|rewritten| *rewritten != input) else {
+            return Ok(Clearance { input, path });
+        };
+        match look(&input) {
+            (Decision::Deny { reason }, _) => Err(reason),
+            (Decision::Allow | Decision::Ask { .. }, path) => Ok(Clearance { input, path }),
+        }
+    }
+
+    /// Asks the hooks and then the approver. Returns the input that they rewrote, if any did.
+    async fn approve(
+        &mut self,
+        job: &ToolJob,
+        input: &Value,
+        reason: String,
+        suggested_rules: Vec<String>,
+    ) -> Result<Option<Value>, String> {
+        let verdict =
+            self.guard_hooks(job, HookEvent::PermissionRequest, || call_fields(job, input)).await?;
+        if verdict.permission == Some(Behavior::Allow) {
+            return Ok(verdict.updated_input);
+        }
+        let Some(approver) = self.ports.host.approver.clone() else {
+            return Err(format!(
+                "{} Nobody is here to approve it, so it was denied.",
+                sentence(&reason)
+            ));
+        };
+        let request = ApprovalRequest {
+            tool_name: job.tool.name.clone(),
+            input: input.clone(),
+            tool_use_id: job.call.id.clone(),
+            agent_id: self.ticket.parent.is_some().then(|| self.ticket.agent.clone()),
+            reason,
+            suggested_rules,
+        };
+        match AssertUnwindSafe(async { approver(request).await }).catch_unwind().await {
+            Ok(Approval::Allow { updated_input, updated_permissions }) => {
+                let rules = updated_permissions.iter().flat_map(|update| match update {
+                    fleet_protocol::PermissionUpdate::AddRules(_, rules) => rules.as_slice(),
+                    _ => &[],
+                });
+                rules
+                    .into_iter()
+                    .try_for_each(|rule| fleet_policy::check_rule(rule))
+                    .map_err(|error| format!("The approval is invalid: {error}"))?;
+                self.remarks.updates.extend(updated_permissions);
+                Ok(updated_input)
+            }
+            Ok(Approval::Deny { message, interrupt }) => {
+                self.remarks.halt =
+                    interrupt.then_some(Halt::Interrupted).or(self.remarks.halt.take());
+                Err(message)
+            }
+            Err(_) => Err("The permission callback failed, so the call was denied.".to_owned()),
+        }
+    }
+
+    async fn run(
+        &self,
+        job: &ToolJob,
+        input: &Value,
+        path: Option<&Path>,
+        memory: &Arc<Memory>,
+    ) -> ToolOutput {
+        let mut workspace = self.workspace.with_directories(&job.spec.permissions.directories);
+        if let Some(path) = path {
+            workspace = workspace.with_access_to(path);
+        }
+        if self.policy.hides_anything() {
+            let policy = self.policy.clone();
+            workspace = workspace.hiding(Arc::new(move |path| policy.hides(path)));
+        }
+        let context =
+            ToolContext { agent: self.ticket.agent.clone(), workspace, memory: memory.clone() };
+        let ran =
+            AssertUnwindSafe(self.ports.host.toolbox.run(&job.tool.name, input.clone(), &context))
+                .catch_unwind()
+                .await;
+        ran.unwrap_or_else(|_| {
+            ToolOutput::failed(format!("{} crashed on this input.", job.tool.name))
+        })
+    }
+
+    async fn follow_up(
+        &mut self,
+        job: &ToolJob,
+        input: &Value,
+        mut output: ToolOutput,
+        started: Instant,
+    ) -> ToolOutput {
+        let succeeded = output.status == ToolStatus::Ok;
+        let fields = || {
+            let mut fields = call_fields(job, input);
+            fields["duration_ms"] =
+                json!(u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX));
+            if succeeded {
+                fields["tool_response"] = output.structured(&job.tool.name);
+            } else {
+                (fields["error"], fields["is_interrupt"]) = (json!(output.text), json!(false));
+            }
+            fields
+        };
+        let event = if succeeded { HookEvent::PostToolUse } else { HookEvent::PostToolUseFailure };
+        let verdict = self.hooks(&job.spec, event, &job.tool.name, fields).await;
+        self.remarks.notices.extend(
+            verdict
+                .block
+                .map(|reason| format!("A hook objects to the {} call: {reason}", job.tool.name)),
+        );
+        if let Some(replacement) = verdict.updated_output {
+            output.replace_with(&job.tool.name, &replacement);
+        }
+        output
+    }
+}
+
+fn call_fields(job: &ToolJob, input: &Value) -> Value {
+    json!({"tool_name": job.tool.name, "tool_input": input, "tool_use_id": job.call.id})
+}
+
+fn sentence(text: &str) -> String {
+    format!("{}.", text.trim_end_matches('.'))
+}

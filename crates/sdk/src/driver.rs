@@ -1,0 +1,323 @@
+//! The task behind a client: it takes prompts in turn, and sends their messages.
+
+use std::{path::PathBuf, sync::Arc, time::Instant};
+
+use fleet_budget::Catalog;
+use fleet_mcp::McpClients;
+use fleet_policy::HookVerdict;
+use fleet_protocol::{
+    AgentId, AgentSpec, Block, Ending, Event, FailureKind, Halt, HookEvent, News, Outcome, Prompt,
+    Record, ScopeId, WorkspaceSpec,
+};
+use fleet_runtime::{Fleet, Order, Speaker, run_hooks};
+use fleet_settings::Settings;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Body, Controls, Error, Init, McpStatus, Message, Options, SessionInfo, System, UserPrompt,
+    projection::Projection, sessions::SESSION_SCOPE, setup::Prepared,
+};
+
+pub(crate) struct Driver {
+    fleet: Fleet,
+    mcp: McpClients,
+    session: AgentId,
+    folder: PathBuf,
+    settings: Settings,
+    controls: Controls,
+    projection: Projection,
+    outbox: mpsc::Sender<Message>,
+    /// The limit of this client, and the total of the session.
+    scopes: [ScopeId; 2],
+    stream_events: bool,
+    /// The source to tell the SessionStart hooks, until they have run.
+    start: Option<&'static str>,
+    /// What hooks have said, for the next prompt that reaches the model.
+    context: Vec<String>,
+}
+
+impl Driver {
+    pub(crate) async fn new(
+        prepared: Prepared,
+        options: &Options,
+        outbox: mpsc::Sender<Message>,
+    ) -> Result<(Self, Controls), Error> {
+        let Prepared { fleet, mcp, past, spec, models, folder, settings } = prepared;
+        let scopes = [fleet.new_scope(models.budget).await?, ScopeId::new(SESSION_SCOPE)];
+        let mut projection =
+            Projection::new(past.session.clone(), spec.max_retries, options.forward_subagent_text);
+        projection.recall(&past.journal);
+        let info = describe(&past.session, &spec, &settings, &mcp, fleet.catalog());
+        let controls = Controls::new(spec, info, models, fleet.mailer());
+        let driver = Self {
+            start: Some(if past.journal.is_empty() { "startup" } else { "resume" }),
+            session: past.session,
+            controls: controls.clone(),
+            stream_events: options.include_partial_messages,
+            context: Vec::new(),
+            fleet,
+            mcp,
+            folder,
+            settings,
+            projection,
+            outbox,
+            scopes,
+        };
+        Ok((driver, controls))
+    }
+
+    pub(crate) async fn run(mut self) {
+        let mut last_result = None;
+        while let Some((prompt, interrupt)) = self.next_prompt().await {
+            let result = self.answer(prompt, &interrupt).await;
+            let is_last = {
+                let mut live = self.controls.live();
+                live.current = None;
+                live.is_finishing && live.queue.is_empty()
+            };
+            // Whoever stops reading at the last result may resume at once, so the session closes before it is sent.
+            if is_last {
+                last_result = Some(result);
+            } else {
+                self.send(result).await;
+            }
+        }
+        if self.start.is_none() {
+            self.hooks(HookEvent::SessionEnd, "other", json!({"reason": "other"})).await;
+        }
+        self.mcp.close().await;
+        self.fleet.host().toolbox.release(&self.session);
+        self.fleet.shut_down().await;
+        if let Some(result) = last_result {
+            let _ = self.outbox.send(self.projection.stamp(result)).await;
+        }
+    }
+
+    async fn next_prompt(&self) -> Option<(UserPrompt, CancellationToken)> {
+        loop {
+            {
+                let mut live = self.controls.live();
+                let next = live.queue.pop_front();
+                if next.is_some() || live.is_finishing {
+                    live.current = next.as_ref().map(|(_, interrupt)| interrupt.clone());
+                    return next;
+                }
+            }
+            self.controls.changed().await;
+        }
+    }
+
+    async fn send(&self, body: Body) {
+        let _ = self.outbox.send(self.projection.stamp(body)).await;
+    }
+
+    async fn remark(&self, content: String) {
+        self.send(Body::System(System::Informational { content })).await;
+    }
+
+    async fn hooks(&mut self, event: HookEvent, subject: &str, fields: Value) -> HookVerdict {
+        let spec = self.controls.live().spec.clone();
+        let speaker = Speaker {
+            session: &self.session,
+            agent: &self.session,
+            spec: &spec,
+            folder: &self.folder,
+        };
+        let mut verdict = run_hooks(self.fleet.host(), speaker, event, subject, || fields).await;
+        for remark in verdict.system_messages.drain(..) {
+            self.remark(remark).await;
+        }
+        verdict
+    }
+
+    async fn answer(&mut self, prompt: UserPrompt, interrupt: &CancellationToken) -> Body {
+        let started = Instant::now();
+        let init = Init::new(&self.controls.live().spec, self.controls.info(), &self.folder);
+        self.send(Body::System(System::Init(Box::new(init)))).await;
+        for note in std::mem::take(&mut self.settings.notes) {
+            self.remark(note).await;
+        }
+        let outcome = match interrupt.run_until_cancelled(self.admit(prompt)).await {
+            Some(Ok(prompt)) => self.follow(prompt, interrupt).await,
+            Some(Err(reason)) => Outcome {
+                text: reason.clone(),
+                ..Outcome::bare(Ending::Halted(Halt::ByHook(reason)))
+            },
+            None => Outcome::bare(Ending::Halted(Halt::Interrupted)),
+        };
+        match self.fleet.spend(&self.scopes[1]).await {
+            Ok(spend) => {
+                self.projection.result(outcome, &spend, self.fleet.catalog(), started.elapsed())
+            }
+            Err(error) => {
+                let lost = Outcome::bare(Ending::Failed(
+                    FailureKind::Crashed,
+                    format!("The cost is unknown: {error}"),
+                ));
+                self.projection.result(
+                    lost,
+                    &Default::default(),
+                    self.fleet.catalog(),
+                    started.elapsed(),
+                )
+            }
+        }
+    }
+
+    /// Runs the hooks that come before a prompt, and gives their reason if they refuse it.
+    async fn admit(&mut self, prompt: UserPrompt) -> Result<Prompt, String> {
+        if let Some(source) = self.start.take() {
+            let failed = self
+                .controls
+                .info()
+                .mcp_servers
+                .iter()
+                .filter_map(|server| Some((&server.name, server.error.as_ref()?)));
+            for (name, error) in failed {
+                self.remark(format!("MCP server {name}: {error}")).await;
+            }
+            for server in self.mcp.statuses().iter().filter(|server| !server.left_out.is_empty()) {
+                self.remark(format!(
+                    "MCP server {}: left out {}",
+                    server.name,
+                    server.left_out.join("; ")
+                ))
+                .await;
+            }
+            let verdict =
+                self.hooks(HookEvent::SessionStart, source, json!({"source": source})).await;
+            self.context.extend(verdict.context);
+        }
+        let text = prompt.text();
+        let mut prompt = prompt.expand(&self.settings);
+        if prompt.compact.is_none() {
+            let verdict =
+                self.hooks(HookEvent::UserPromptSubmit, "", json!({"prompt": text})).await;
+            if let Some(reason) = verdict.block.or(verdict.stop) {
+                return Err(reason);
+            }
+            let context = self
+                .context
+                .drain(..)
+                .chain(verdict.context)
+                .filter(|text| !text.trim().is_empty());
+            prompt.content.extend(context.map(|text| Block::text(&text)));
+        }
+        Ok(prompt)
+    }
+
+    async fn follow(&mut self, prompt: Prompt, interrupt: &CancellationToken) -> Outcome {
+        let spec = {
+            let mut live = self.controls.live();
+            live.outbox.clear();
+            live.unconfirmed.clear();
+            Arc::new(live.spec.clone())
+        };
+        let workspace = WorkspaceSpec { root: self.folder.clone(), honour_ignore_files: true };
+        let (agent, shared_scopes, stream_events) =
+            (self.session.clone(), self.scopes.to_vec(), self.stream_events);
+        let mut run = match self
+            .fleet
+            .start(Order { agent, spec, prompt, workspace, shared_scopes, stream_events })
+            .await
+        {
+            Ok(run) => run,
+            Err(error) => {
+                return Outcome::bare(Ending::Failed(FailureKind::Crashed, error.to_string()));
+            }
+        };
+        let (mut unsent, mut interrupted) = (std::collections::VecDeque::new(), false);
+        loop {
+            // Steering gets through even while the reader is not reading.
+            tokio::select! {
+                biased;
+                () = interrupt.cancelled(), if !interrupted => {
+                    interrupted = true;
+                    run.interrupt().await;
+                }
+                () = self.controls.changed() => {
+                    let mail = std::mem::take(&mut self.controls.live().outbox);
+                    for mail in mail {
+                        self.fleet.mailer().post(&self.session, mail).await;
+                    }
+                }
+                place = self.outbox.reserve(), if !unsent.is_empty() => {
+                    if let (Some(body), Ok(place)) = (unsent.pop_front(), place) {
+                        place.send(self.projection.stamp(body));
+                    }
+                }
+                news = run.next(), if unsent.is_empty() => match news {
+                    News::Ended(outcome) => {
+                        self.controls.live().context_tokens = outcome.tally.context_tokens;
+                        return outcome;
+                    }
+                    news => {
+                        track(&self.controls, &self.session, &news);
+                        unsent.extend(self.projection.bodies_for(news));
+                    }
+                },
+            }
+        }
+    }
+}
+
+/// Keeps what the next prompt starts from in step with what the root agent has become.
+fn track(controls: &Controls, root: &AgentId, news: &News) {
+    let News::Recorded(agent, Record { event, .. }) = news else { return };
+    let live = &mut *controls.live();
+    match event {
+        Event::Permitted(update) if agent == root => {
+            if let Some(index) = live.unconfirmed.iter().position(|sent| sent == update) {
+                live.unconfirmed.remove(index);
+            }
+            std::iter::once(update)
+                .chain(&live.unconfirmed)
+                .for_each(|update| live.spec.permissions.update(update));
+        }
+        Event::Replied { reply, .. } if agent == root => {
+            live.context_tokens = reply.usage.unwrap_or_default().total()
+        }
+        _ => {}
+    }
+}
+
+fn describe(
+    session: &AgentId,
+    spec: &AgentSpec,
+    settings: &Settings,
+    mcp: &McpClients,
+    catalog: &Catalog,
+) -> SessionInfo {
+    let compact = (
+        "compact".to_owned(),
+        "Summarises the conversation".to_owned(),
+        "[instructions]".to_owned(),
+    );
+    let commands = settings.commands.iter().map(|command| {
+        (command.name.clone(), command.description.clone(), command.argument_hint.clone())
+    });
+    let skills = settings
+        .skills
+        .iter()
+        .map(|skill| (skill.name.clone(), skill.description.clone(), String::new()));
+    let status = |server: fleet_mcp::ServerStatus| McpStatus {
+        status: if server.error.is_some() { "failed" } else { "connected" },
+        name: server.name,
+        error: server.error,
+        tools: server.tools,
+    };
+    SessionInfo {
+        session_id: session.to_string(),
+        commands: std::iter::once(compact).chain(commands).chain(skills).collect(),
+        agents: spec
+            .subagents
+            .iter()
+            .map(|agent| (agent.name.clone(), agent.description.clone()))
+            .collect(),
+        models: catalog.aliases().clone().into_iter().collect(),
+        skills: settings.skills.iter().map(|skill| skill.name.clone()).collect(),
+        mcp_servers: mcp.statuses().into_iter().map(status).collect(),
+    }
+}
