@@ -13,6 +13,8 @@ pub struct FileDiff {
     pub new_mode: Option<Mode>,
     /// The content changed, but the diff does not show it as text.
     pub binary: bool,
+    /// The old and new object ids of git's `index` line, often abbreviated. A missing side's is zeros.
+    pub ids: Option<[String; 2]>,
     /// The changed regions, in the diff's order.
     pub hunks: Vec<Hunk>,
 }
@@ -26,8 +28,22 @@ impl FileDiff {
             old_mode: None,
             new_mode: None,
             binary: false,
+            ids: None,
             hunks: Vec::new(),
         }
+    }
+
+    /// The path that it had, if it was renamed.
+    pub fn previous_path(&self) -> Option<&str> {
+        match &self.change {
+            Change::Renamed { from } => Some(from),
+            Change::Added | Change::Deleted | Change::Modified | Change::Copied { .. } => None,
+        }
+    }
+
+    /// Its path, then the one that it was renamed from.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.path.as_str()).chain(self.previous_path())
     }
 }
 

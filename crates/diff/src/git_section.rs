@@ -65,6 +65,7 @@ fn read_extended_header(line: &str, file: &mut FileDiff) -> bool {
     } else if let Some(name) = after("rename to ").or(after("copy to ")) {
         file.path = names::unquote(name).into_owned();
     } else if let Some(ids) = after("index ") {
+        file.ids = object_ids(ids);
         if let Some(mode) = ids.split_once(' ').and_then(|(_, mode)| Mode::from_octal(mode)) {
             (file.old_mode, file.new_mode) = (Some(mode), Some(mode));
         }
@@ -72,6 +73,14 @@ fn read_extended_header(line: &str, file: &mut FileDiff) -> bool {
         return after("similarity index ").or(after("dissimilarity index ")).is_some();
     }
     true
+}
+
+/// Reads `0123abc..4567def 100644`. Zeros on both sides stand for ids that are not known.
+fn object_ids(text: &str) -> Option<[String; 2]> {
+    let ids: [&str; 2] = text.split(' ').next()?.split_once("..")?.into();
+    let is_id = |id: &&str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_known = |id: &&str| id.bytes().any(|byte| byte != b'0');
+    (ids.iter().all(is_id) && ids.iter().any(is_known)).then(|| ids.map(str::to_owned))
 }
 
 /// Moves past a binary notice or binary data, and says whether there was any.

@@ -18,6 +18,7 @@ mod render;
 use cursor::{Cursor, Source};
 pub use error::{Flaw, PatchError};
 pub use file::{Change, FileDiff, Hunk, Line, LineKind, Mode};
+pub use names::path_label;
 pub use render::render_patch;
 
 /// The largest patch that [`parse_patch`] reads.

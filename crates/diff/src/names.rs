@@ -10,6 +10,16 @@ const MAX_SPLITS: usize = 256;
 /// The name of a side that does not exist.
 pub(crate) const NO_FILE: &str = "/dev/null";
 
+/// A path as text. A byte that is not UTF-8 is spelt like `\xE9`, so that two such names stay apart.
+pub fn path_label(path: &[u8]) -> String {
+    let mut label = String::with_capacity(path.len());
+    for chunk in path.utf8_chunks() {
+        label.push_str(chunk.valid());
+        label.extend(chunk.invalid().escape_bytes());
+    }
+    label
+}
+
 /// What follows `---` or `+++`.
 pub(crate) struct Side<'a> {
     pub(crate) name: Cow<'a, str>,
@@ -52,7 +62,7 @@ fn split_quoted(text: &str) -> Option<(Cow<'_, str>, &str)> {
         return None;
     }
     let (name, used) = gix_quote::ansi_c::undo(text.into()).ok()?;
-    Some((name.to_str_lossy().into_owned().into(), text.get(used..)?))
+    Some((path_label(&name).into(), text.get(used..)?))
 }
 
 /// Undoes git's quoting, if `text` is one quoted name.

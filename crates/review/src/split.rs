@@ -123,14 +123,7 @@ mod tests {
             lines: (first_line..).zip(lengths).map(line).collect(),
         };
         let hunks = hunks.iter().map(hunk).collect();
-        FileDiff {
-            path,
-            change: Change::Modified,
-            old_mode: None,
-            new_mode: None,
-            binary: false,
-            hunks,
-        }
+        FileDiff { hunks, ..FileDiff::new(path, Change::Modified) }
     }
 
     proptest! {
