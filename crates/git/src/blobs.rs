@@ -10,6 +10,8 @@ use crate::scratch::Scratch;
 pub(crate) enum Request<'a> {
     /// A blob that must exist.
     Id(&'a str),
+    /// The start of an id, which may name nothing here.
+    Abbreviation(&'a str),
     /// A path that may pass through symlinks, and may lead nowhere.
     Path { tree: &'a str, path: &'a str },
 }
@@ -25,7 +27,7 @@ pub(crate) fn each(
         return Ok(());
     }
     let names = requests.iter().map(|request| match request {
-        Request::Id(id) => (*id).to_owned(),
+        Request::Id(id) | Request::Abbreviation(id) => (*id).to_owned(),
         Request::Path { tree, path } => format!("{tree}:{path}"),
     });
     let input = terminated(names, b'\n');

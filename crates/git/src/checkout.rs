@@ -11,39 +11,60 @@ use std::path::Path;
 use fleet_diff::Mode;
 
 use crate::blobs::{self, Request};
+use crate::command::in_shares;
 use crate::error::could_not;
 use crate::scratch::Scratch;
 use crate::tree::{self, Entry};
 use crate::{GitError, MAX_FILE_BYTES};
 
+const FEWEST_FILES_PER_PROCESS: usize = 500;
+
 /// Makes every folder, then the files, then the symlinks, and never replaces anything.
 /// That order is why nothing can be written through a symlink.
-pub(crate) fn write(scratch: &Scratch, head: &str, into: &Path) -> Result<(), GitError> {
+pub(crate) fn write(
+    scratch: &Scratch,
+    head: &str,
+    into: &Path,
+    stop: &(dyn Fn() -> bool + Sync),
+) -> Result<(), GitError> {
     let action = format!("check files out into {into:?}");
     let failed = could_not(&action);
     if fs::read_dir(into).map_err(&failed)?.next().is_some() {
         return Err(failed(ErrorKind::DirectoryNotEmpty.into()));
     }
-    let place = |path| into.join(OsStr::from_bytes(path));
 
-    let entries = tree::list(scratch, head, &["--long"])?;
-    let wanted = entries
-        .iter()
-        .filter(|entry| tree::is_safe(&entry.path) && entry.size <= Some(MAX_FILE_BYTES));
-    let (submodules, mut files): (Vec<_>, Vec<_>) =
+    let entries = tree::list(scratch, head)?;
+    let wanted = entries.iter().filter(|entry| tree::is_safe(&entry.path));
+    let (submodules, files): (Vec<_>, Vec<_>) =
         wanted.partition(|entry| entry.mode == Mode::Submodule);
     let parents = files.iter().chain(&submodules).flat_map(|entry| tree::folders(&entry.path));
     let folders: BTreeSet<_> =
         parents.chain(submodules.iter().map(|entry| entry.path.as_slice())).collect();
     for folder in folders {
-        forgive_bad_name(fs::create_dir(place(folder))).map_err(&failed)?;
+        forgive_bad_name(fs::create_dir(into.join(OsStr::from_bytes(folder)))).map_err(&failed)?;
     }
 
-    files.sort_by_key(|entry| entry.mode == Mode::Symlink);
-    let requests: Vec<_> = files.iter().map(|entry| Request::Id(&entry.id)).collect();
-    blobs::each(scratch, &requests, MAX_FILE_BYTES, |at, content| {
-        forgive_bad_name(create(files[at], &place(&files[at].path), content)).map_err(&failed)
-    })
+    let write_all = |entries: &[&Entry]| {
+        let ids: Vec<_> = entries.iter().map(|entry| entry.id.as_str()).collect();
+        let (small, requests): (Vec<&Entry>, Vec<_>) =
+            (entries.iter().zip(blobs::sizes(scratch, &ids)?))
+                .filter(|(_, size)| *size <= MAX_FILE_BYTES)
+                .map(|(entry, _)| (*entry, Request::Id(&entry.id)))
+                .unzip();
+        blobs::each(scratch, &requests, MAX_FILE_BYTES, |at, content| {
+            if stop() {
+                return Err(GitError::Stopped);
+            }
+            let path = into.join(OsStr::from_bytes(&small[at].path));
+            forgive_bad_name(create(small[at], &path, content)).map_err(could_not(&action))
+        })
+    };
+    let (links, files): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|entry| entry.mode == Mode::Symlink);
+    in_shares(&files, FEWEST_FILES_PER_PROCESS, write_all)
+        .into_iter()
+        .collect::<Result<(), _>>()?;
+    write_all(&links)
 }
 
 fn create(entry: &Entry, path: &Path, content: &[u8]) -> io::Result<()> {

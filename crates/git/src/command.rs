@@ -13,6 +13,9 @@ use crate::error::{self, GitError, could_not};
 /// How much of git's standard error is kept.
 const MAX_STDERR_BYTES: u64 = 1 << 20;
 
+/// The most git processes that share one job.
+const MAX_SHARES: usize = 8;
+
 /// The variables that git runs with.
 #[derive(Clone)]
 pub(crate) struct Environment(BTreeMap<OsString, OsString>);
@@ -183,6 +186,23 @@ pub(crate) fn in_parallel<A, B: Send>(
     thread::scope(|scope| {
         let second = scope.spawn(second);
         (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// Gives each processor a run of `items`, of at least `fewest`, and returns their results in order.
+pub(crate) fn in_shares<T: Sync, R: Send>(
+    items: &[T],
+    fewest: usize,
+    work: impl Fn(&[T]) -> R + Sync,
+) -> Vec<R> {
+    let processors = thread::available_parallelism().map_or(1, usize::from).min(MAX_SHARES);
+    let shares = (items.len() / fewest).clamp(1, processors);
+    thread::scope(|scope| {
+        let runs = items.chunks(items.len().div_ceil(shares).max(1));
+        let workers: Vec<_> = runs.map(|run| scope.spawn(|| work(run))).collect();
+        (workers.into_iter())
+            .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
     })
 }
 

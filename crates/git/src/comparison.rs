@@ -29,6 +29,8 @@ pub struct Comparison {
 pub struct LeftOut {
     /// The path. A whole folder's ends in a slash.
     pub path: String,
+    /// The path that it had, if it was renamed.
+    pub previous_path: Option<String>,
     /// Why, in a few words.
     pub reason: String,
     /// True if it was skipped on purpose; false if it should have been reviewed but could not be.
@@ -37,11 +39,20 @@ pub struct LeftOut {
 
 impl LeftOut {
     pub(crate) fn skipped(path: impl AsRef<[u8]>, reason: impl Into<String>) -> Self {
-        Self { path: tree::label(path.as_ref()), reason: reason.into(), by_choice: true }
+        Self {
+            path: tree::label(path.as_ref()),
+            previous_path: None,
+            reason: reason.into(),
+            by_choice: true,
+        }
     }
 
     pub(crate) fn missed(path: impl AsRef<[u8]>, reason: impl Into<String>) -> Self {
         Self { by_choice: false, ..Self::skipped(path, reason) }
+    }
+
+    pub(crate) fn moved_as(self, file: &FileDiff) -> Self {
+        Self { previous_path: file.previous_path().map(str::to_owned), ..self }
     }
 
     pub(crate) fn too_large(path: impl AsRef<[u8]>) -> Self {
@@ -106,8 +117,14 @@ impl Comparison {
     ///
     /// Omits files over [`MAX_FILE_BYTES`], and names that are unsafe or that the disk cannot hold.
     /// Symlinks may point anywhere, so confine whatever reads the folder.
-    pub fn check_out(&self, into: &Path) -> Result<(), GitError> {
-        checkout::write(&self.scratch, &self.head, into)
+    /// Once `stop` says so, it ends with [`GitError::Stopped`].
+    pub fn check_out(&self, into: &Path, stop: impl Fn() -> bool + Sync) -> Result<(), GitError> {
+        checkout::write(&self.scratch, &self.head, into, &stop)
+    }
+
+    /// The id of the head commit or tree. Equal ids give equal checkouts.
+    pub fn head_id(&self) -> &str {
+        &self.head
     }
 }
 

@@ -85,6 +85,9 @@ pub enum GitError {
     /// Git wrote something that this crate cannot read.
     #[error("git's {0} could not be read; check that `git --version` is 2.39 or later")]
     Unreadable(&'static str),
+    /// The caller asked for the work to stop.
+    #[error("the work was stopped; run it again")]
+    Stopped,
     /// A file, folder or pipe failed.
     #[error("could not {action}: {cause}; check the path, its permissions and the free space")]
     Io {

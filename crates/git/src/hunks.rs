@@ -1,18 +1,20 @@
 //! Gives each changed path its hunks, or the reason why it has none.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fleet_diff::{FileDiff, parse_git_output};
 
 use crate::blobs::{self, Request};
 use crate::changes::{Changed, Version};
-use crate::command::{in_parallel, read_at_most};
+use crate::command::{in_shares, read_at_most};
+use crate::content::Kind;
 use crate::scratch::Scratch;
+use crate::source_code::is_source_code;
 use crate::{GitError, LeftOut, MAX_DIFF_BYTES, MAX_FILE_BYTES, content};
 
-/// From this many changes on, a second set of git processes saves more time than it costs.
-const WORTH_HALVING: usize = 200;
+/// For fewer, a further set of git processes costs more time than it saves.
+const FEWEST_CHANGES_PER_PROCESS: usize = 100;
 
 /// Two versions to diff, for the change at a position in the list.
 struct Pair<'a> {
@@ -30,16 +32,13 @@ pub(crate) fn fill_in(
     changes: &[Changed],
 ) -> Result<(Vec<FileDiff>, Vec<LeftOut>), GitError> {
     let differ = Differ { scratch, room: AtomicU64::new(MAX_DIFF_BYTES) };
-    if changes.len() < WORTH_HALVING {
-        return fill_in_part(&differ, changes);
+    let (mut files, mut left_out) = (Vec::new(), Vec::new());
+    for part in in_shares(changes, FEWEST_CHANGES_PER_PROCESS, |part| fill_in_part(&differ, part)) {
+        let part = part?;
+        files.extend(part.0);
+        left_out.extend(part.1);
     }
-    let (first, second) = changes.split_at(changes.len() / 2);
-    let (first, second) =
-        in_parallel(|| fill_in_part(&differ, first), || fill_in_part(&differ, second));
-    let (mut first, second) = (first?, second?);
-    first.0.extend(second.0);
-    first.1.extend(second.1);
-    Ok(first)
+    Ok((files, left_out))
 }
 
 fn fill_in_part(
@@ -70,7 +69,7 @@ fn fill_in_part(
             Some(Ok(FileDiff { binary, hunks, .. })) => {
                 files.push(FileDiff { binary, hunks, ..changed.file.clone() })
             }
-            Some(Err(omission)) => left_out.push(omission),
+            Some(Err(omission)) => left_out.push(omission.moved_as(&changed.file)),
             None => files.push(changed.file.clone()),
         }
     }
@@ -83,22 +82,33 @@ fn look_closer(
     doubtful: &[(usize, &Changed)],
     sizes: &HashMap<&str, u64>,
 ) -> Result<Shown, GitError> {
-    let ids: Vec<_> = doubtful.iter().flat_map(|(_, changed)| changed.blobs()).collect();
-    let requests: Vec<_> = ids.iter().map(|id| Request::Id(id)).collect();
-    let mut binaries = HashSet::new();
-    blobs::each(differ.scratch, &requests, content::SAMPLE_BYTES, |at, sample| {
-        binaries.extend((!content::is_text(sample)).then_some(ids[at]));
+    let blobs: Vec<_> = (doubtful.iter())
+        .flat_map(|&(at, changed)| changed.blobs().map(move |id| (at, id, &changed.file)))
+        .collect();
+    let requests: Vec<_> = blobs.iter().map(|(_, id, _)| Request::Id(id)).collect();
+    let mut kinds = HashMap::new();
+    blobs::each(differ.scratch, &requests, content::SAMPLE_BYTES, |request, sample| {
+        let (at, id, file) = blobs[request];
+        kinds.insert((at, id), content::kind_of(sample, file.paths().any(is_source_code)));
         Ok(())
     })?;
-    let is_text = |version: &&Version| !binaries.contains(version.id.as_str());
     let size = |version: &Version| version.blob().map_or(0, |id| sizes[id]);
 
     let (mut shown, mut pairs) = (Shown::new(), Vec::new());
     for &(at, changed) in doubtful {
         let path = &changed.file.path;
+        let kind = |version: &Version| version.blob().map_or(Kind::Text, |id| kinds[&(at, id)]);
+        let is_text = |version: &&Version| kind(version) == Kind::Text;
+        let latest = changed.new.as_ref().or(changed.old.as_ref());
         let (old, new) =
             (changed.old.as_ref().filter(is_text), changed.new.as_ref().filter(is_text));
         let outcome = match (old, new) {
+            (Some(old), None) if changed.new.is_none() && size(old) > MAX_FILE_BYTES => Err(
+                LeftOut::skipped(path, format!("deleted, and over {} MiB", MAX_FILE_BYTES >> 20)),
+            ),
+            _ if latest.map(kind) == Some(Kind::OpaqueCode) => {
+                Err(LeftOut::missed(path, "source code that cannot be diffed; save it as UTF-8"))
+            }
             (Some(old), None)
                 if changed.new.is_some() && old.mode.is_regular() && size(old) > 0 =>
             {

@@ -6,6 +6,7 @@
 //! or run a program.
 
 mod attributes;
+mod binary_notice;
 mod blobs;
 mod changes;
 mod checkout;
@@ -20,8 +21,11 @@ mod repository;
 mod revisions;
 mod scratch;
 mod snapshot;
+mod source_code;
+mod temporary;
 mod tree;
 
+pub use binary_notice::take_withheld_text;
 pub use comparison::{Comparison, LeftOut};
 pub use error::GitError;
 pub use repository::Repository;

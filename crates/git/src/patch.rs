@@ -1,14 +1,14 @@
 //! Finds the two trees that a patch lies between.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use fleet_diff::{Change, FileDiff, Hunk, LineKind, render_patch};
+use fleet_diff::{FileDiff, Hunk, LineKind, render_patch};
 
-use crate::changes::{self, Changed};
+use crate::changes::{self, Changed, Version};
 use crate::command::unless_refused;
 use crate::scratch::Scratch;
 use crate::snapshot::Snapshot;
-use crate::tree::Tree;
+use crate::tree::{self, Tree};
 use crate::{Comparison, GitError, Repository, partial_clone};
 
 pub(crate) fn compare(
@@ -31,17 +31,20 @@ pub(crate) fn compare(
     let scratch = Scratch::new(repository)?;
     let head = Tree::new(repository.head_or_empty(&scratch)?);
     partial_clone::complete(repository, &scratch, &[&head.id])?;
-    let search = Search { scratch: &scratch, forms, paths: touched(parsed) };
-    let mut found = search.starting_at(&head.id, Direction::Forward)?;
-    if found.is_none() {
-        found = search.starting_at(&head.id, Direction::Reverse)?;
+    let ids = parsed.iter().filter_map(|file| Some((file.path.as_str(), file.ids.as_ref()?)));
+    let search = Search { scratch: &scratch, forms, paths: touched(parsed), ids: ids.collect() };
+    // A patch that is already applied may apply again, at a block that looks the same.
+    let mut places = Vec::from_iter(search.starting_at(&head.id, Direction::Forward)?);
+    if !places.iter().any(|place| place.misfit == Misfit::NONE) {
+        places.extend(search.starting_at(&head.id, Direction::Reverse)?);
     }
-    if found.is_none() && repository.work_tree.is_some() {
-        found = search
-            .starting_at(&Snapshot::take(repository, &scratch, &head)?.tree, Direction::Reverse)?;
+    if !places.iter().any(|place| place.misfit.lines == 0) && repository.work_tree.is_some() {
+        let in_patch = |path: &[u8]| search.paths.contains(tree::label(path).as_str());
+        let snapshot = Snapshot::take(repository, &scratch, &head, in_patch)?;
+        places.extend(search.starting_at(&snapshot.tree, Direction::Reverse)?);
     }
-    found
-        .map(|Placed { base, head, changes }| {
+    (places.into_iter().min_by_key(|place| place.misfit))
+        .map(|Placed { base, head, changes, .. }| {
             Comparison::new(scratch, Tree::new(base), head, changes)
         })
         .transpose()
@@ -55,14 +58,7 @@ fn is_unanchored(hunk: &Hunk) -> bool {
 
 /// Both paths of a rename count, since another diff may show it as a deletion and an addition.
 fn touched<'a>(files: impl IntoIterator<Item = &'a FileDiff>) -> BTreeSet<&'a str> {
-    let mut paths = BTreeSet::new();
-    for file in files {
-        paths.insert(file.path.as_str());
-        if let Change::Renamed { from } = &file.change {
-            paths.insert(from);
-        }
-    }
-    paths
+    files.into_iter().flat_map(FileDiff::paths).collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,12 +71,33 @@ struct Search<'a> {
     scratch: &'a Scratch,
     forms: Vec<&'a [u8]>,
     paths: BTreeSet<&'a str>,
+    ids: HashMap<&'a str, &'a [String; 2]>,
+}
+
+/// How far a place is from what the patch says of itself. Less is better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Misfit {
+    /// How many files are not the versions that their `index` lines name.
+    files: usize,
+    /// How far the hunks are from their stated lines, in all.
+    lines: u64,
+}
+
+impl Misfit {
+    const NONE: Self = Self { files: 0, lines: 0 };
+}
+
+/// Reads the distance from `Hunk #1 succeeded at 20 (offset -18 lines).`
+fn offset_in(remark: &str) -> Option<u64> {
+    let (_, offset) = remark.strip_prefix("Hunk #")?.split_once("(offset ")?;
+    offset.trim_start_matches('-').split(' ').next()?.parse().ok()
 }
 
 struct Placed {
     base: String,
     head: String,
     changes: Vec<Changed>,
+    misfit: Misfit,
 }
 
 impl Search<'_> {
@@ -92,12 +109,13 @@ impl Search<'_> {
             let reverse = (direction == Direction::Reverse).then_some("--reverse");
             let apply = index
                 .git("apply")
-                .args(["--cached", "--whitespace=nowarn"])
+                .args(["--cached", "--verbose", "--whitespace=nowarn"])
                 .args(reverse)
                 .input(form);
             // `--missing-ok` spares a look-up of every blob in the tree.
             let write = || index.git("write-tree").args(["--missing-ok"]).word();
-            let Some(other) = unless_refused(apply.bytes().and_then(|_| write()))? else {
+            let applied = apply.finish().and_then(|applied| Ok((write()?, applied.warnings)));
+            let Some((other, remarks)) = unless_refused(applied)? else {
                 continue;
             };
             let (base, head) = match direction {
@@ -106,9 +124,21 @@ impl Search<'_> {
             };
             let changes = changes::between(self.scratch, &base, &head)?;
             if touched(changes.iter().map(|changed| &changed.file)) == self.paths {
-                return Ok(Some(Placed { base, head, changes }));
+                let misfit = Misfit {
+                    files: changes.iter().filter(|changed| !self.has_stated_ids(changed)).count(),
+                    lines: remarks.lines().filter_map(offset_in).sum(),
+                };
+                return Ok(Some(Placed { base, head, changes, misfit }));
             }
         }
         Ok(None)
+    }
+
+    fn has_stated_ids(&self, changed: &Changed) -> bool {
+        let is = |version: &Option<Version>, id: &str| {
+            version.as_ref().is_none_or(|version| version.id.starts_with(id))
+        };
+        let stated = self.ids.get(changed.file.path.as_str());
+        stated.is_none_or(|[old, new]| is(&changed.old, old) && is(&changed.new, new))
     }
 }

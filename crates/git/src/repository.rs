@@ -86,7 +86,7 @@ impl Repository {
             None => self.head_or_empty(&scratch)?,
         });
         partial_clone::complete(self, &scratch, &[&base.id])?;
-        let snapshot = Snapshot::take(self, &scratch, &base)?;
+        let snapshot = Snapshot::take(self, &scratch, &base, |_| true)?;
         partial_clone::complete(self, &scratch, &[&snapshot.tree])?;
         let changes = changes::between(&scratch, &base.id, &snapshot.tree)?;
         let mut comparison = Comparison::new(scratch, base, snapshot.tree, changes)?;

@@ -2,23 +2,21 @@
 //!
 //! It has no hooks, filters, diff drivers, replace refs or attributes, and new objects land in it.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tempfile::TempDir;
-
 use crate::command::{Environment, Git};
 use crate::error::could_not;
+use crate::temporary::TemporaryFolder;
 use crate::{GitError, MAX_FILE_BYTES, Repository};
 
 const EMPTY_TREE_SHA1: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const EMPTY_TREE_SHA256: &str = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321";
 
 pub(crate) struct Scratch {
-    dir: TempDir,
+    dir: TemporaryFolder,
     environment: Environment,
     indexes_made: AtomicU64,
     /// The id of the tree with no files, which git knows without storing it.
@@ -28,13 +26,7 @@ pub(crate) struct Scratch {
 impl Scratch {
     pub(crate) fn new(repository: &Repository) -> Result<Self, GitError> {
         let failed = could_not("make a temporary folder");
-        // It will hold copies of uncommitted files, so other users must not read it.
-        let private = Permissions::from_mode(0o700);
-        let dir = tempfile::Builder::new()
-            .prefix("fleet-git-")
-            .permissions(private)
-            .tempdir()
-            .map_err(&failed)?;
+        let dir = TemporaryFolder::new_in(&std::env::temp_dir()).map_err(&failed)?;
         for folder in ["info", "objects/info", "objects/pack", "refs"] {
             fs::create_dir_all(dir.path().join(folder)).map_err(&failed)?;
         }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use bstr::{BString, ByteSlice};
 use fleet_diff::Mode;
+pub(crate) use fleet_diff::path_label as label;
 
 use crate::GitError;
 use crate::blobs::{self, Request};
@@ -16,8 +17,6 @@ pub(crate) struct Entry {
     pub(crate) path: BString,
     pub(crate) mode: Mode,
     pub(crate) id: String,
-    /// Known only in a listing made with `--long`.
-    pub(crate) size: Option<u64>,
 }
 
 impl Entry {
@@ -25,12 +24,7 @@ impl Entry {
         let (facts, path) = record.split_once_str("\t")?;
         let mut facts = facts.to_str().ok()?.split_ascii_whitespace();
         let (mode, id) = (Mode::from_octal(facts.next()?)?, facts.nth(1)?.to_owned());
-        Some(Self {
-            path: path.into(),
-            mode,
-            id,
-            size: facts.next().and_then(|size| size.parse().ok()),
-        })
+        Some(Self { path: path.into(), mode, id })
     }
 
     /// Whether this is a regular file with the given name, in any folder.
@@ -45,8 +39,8 @@ impl Entry {
 }
 
 /// Lists every entry of a commit or tree.
-pub(crate) fn list(scratch: &Scratch, id: &str, options: &[&str]) -> Result<Vec<Entry>, GitError> {
-    let output = scratch.git("ls-tree").args(["-r", "-z"]).args(options).args([id]).bytes()?;
+pub(crate) fn list(scratch: &Scratch, id: &str) -> Result<Vec<Entry>, GitError> {
+    let output = scratch.git("ls-tree").args(["-r", "-z", id]).bytes()?;
     fields(&output)
         .map(|record| Entry::parse(record).ok_or(GitError::Unreadable("list of files")))
         .collect()
@@ -64,7 +58,7 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    /// Finds an entry by its label, which for a name that is not UTF-8 is lossy.
+    /// Finds an entry by its label.
     pub(crate) fn get(&self, label: &str) -> Option<&Entry> {
         self.by_label.get(label).map(|&at| &self.entries[at])
     }
@@ -90,7 +84,7 @@ impl Tree {
         if let Some(listing) = self.listing.get() {
             return Ok(listing);
         }
-        let entries = list(scratch, &self.id, &[])?;
+        let entries = list(scratch, &self.id)?;
         let by_label =
             entries.iter().enumerate().map(|(at, entry)| (label(&entry.path), at)).collect();
         Ok(self.listing.get_or_init(|| Listing { entries, by_label }))
@@ -121,11 +115,6 @@ impl Tree {
         })?;
         Ok(contents)
     }
-}
-
-/// A path as text.
-pub(crate) fn label(path: &[u8]) -> String {
-    path.to_str_lossy().into_owned()
 }
 
 pub(crate) fn file_name(path: &[u8]) -> &[u8] {

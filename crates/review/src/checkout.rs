@@ -33,7 +33,7 @@ impl Checkout {
         let folder = state_dir.join("checkouts");
         let checkout =
             Self::claim(&folder, name).map_err(|cause| ReviewError::Checkout(folder, cause))?;
-        trees.map(|trees| trees.check_out(&checkout.root)).transpose()?;
+        trees.map(|trees| trees.check_out(&checkout.root, || false)).transpose()?;
         Ok(checkout)
     }
 

@@ -1,7 +1,8 @@
 //! Stores the work tree as a tree in the scratch repository.
 
+mod caches;
+mod credentials;
 mod settings;
-mod skip;
 mod stage;
 mod untracked;
 
@@ -17,7 +18,9 @@ use fleet_diff::{Change, FileDiff, Mode};
 use self::settings::Settings;
 use self::stage::Stage;
 use crate::attributes::{self, UNSPECIFIED};
+use crate::content::Kind;
 use crate::scratch::Scratch;
+use crate::source_code::is_source_code;
 use crate::tree::{self, Tree};
 use crate::{GitError, LeftOut, MAX_FILE_BYTES, Repository, content};
 
@@ -43,11 +46,12 @@ enum Fate {
 }
 
 impl Snapshot {
-    /// Takes a snapshot under the ignore rules and attributes of `base`.
+    /// Takes a snapshot under the ignore rules and attributes of `base`, with the untracked files that are `wanted`.
     pub(crate) fn take(
         repository: &Repository,
         scratch: &Scratch,
         base: &Tree,
+        wanted: impl Fn(&[u8]) -> bool,
     ) -> Result<Self, GitError> {
         let root = repository.work_tree.as_deref().ok_or(GitError::NoWorkTree)?;
         let settings = Settings::read(repository, root)?;
@@ -55,7 +59,8 @@ impl Snapshot {
         let listing = base.listing(scratch)?;
 
         let (edited, deleted) = stage.unstaged()?;
-        let untracked = untracked::find(scratch, &stage, listing, &settings)?;
+        let mut untracked = untracked::find(scratch, &stage, listing, &settings)?;
+        untracked.files.retain(|path| wanted(path));
         let mut fates: BTreeMap<BString, Fate> =
             deleted.into_iter().map(|path| (path, Fate::Remove)).collect();
         fates.extend(
@@ -127,7 +132,7 @@ fn obstacle(file: &Path, path: &[u8], is_new: bool) -> io::Result<Option<Fate>> 
     }
     let mut sample = Vec::new();
     opened.take(content::SAMPLE_BYTES).read_to_end(&mut sample)?;
-    if content::is_text(&sample) {
+    if content::kind_of(&sample, is_source_code(&tree::label(path))) != Kind::Data {
         return Ok(Some(Fate::LeftOut(LeftOut::too_large(path))));
     }
     let mode =

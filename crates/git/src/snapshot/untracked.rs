@@ -1,4 +1,4 @@
-//! Which untracked files belong to the change. Its own ignore rules cannot keep one out.
+//! Which untracked files belong to the change. Its own ignore rules cannot keep source code out.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use bstr::{BString, ByteSlice};
 
 use super::settings::Settings;
-use super::skip;
 use super::stage::Stage;
+use super::{caches, credentials};
 use crate::blobs::{self, Request};
 use crate::command::fields;
 use crate::scratch::Scratch;
@@ -48,7 +48,10 @@ pub(super) fn find(
     let by_base = list(["--exclude-from".as_ref(), write_rules_of(scratch, base)?.as_os_str()])?;
 
     for path in &visible {
-        found.admit(path, skip::is_credential(path));
+        found.admit(
+            path,
+            credentials::is_credential(path).then_some("untracked, and named like a credential"),
+        );
     }
     let hidden: Vec<_> = by_base.difference(&visible).collect();
     if !hidden.is_empty() {
@@ -58,11 +61,11 @@ pub(super) fn find(
 }
 
 impl Untracked {
-    fn admit(&mut self, path: &BString, is_credential: bool) {
+    fn admit(&mut self, path: &BString, objection: Option<&str>) {
         if path.ends_with(b"/") {
             self.skip(path, "a separate git repository");
-        } else if is_credential {
-            self.skip(path, "untracked, and named like a credential");
+        } else if let Some(reason) = objection {
+            self.skip(path, reason);
         } else {
             self.files.push(path.clone());
         }
@@ -72,7 +75,7 @@ impl Untracked {
         self.left_out.entry(path.into()).or_insert_with(|| LeftOut::skipped(path, reason));
     }
 
-    /// Takes in files that only the change's own rules ignore, short of secrets and bulk.
+    /// Takes in source code that only the change's own rules ignore, short of secrets and bulk.
     fn admit_hidden(
         &mut self,
         stage: &Stage,
@@ -88,9 +91,21 @@ impl Untracked {
             .collect();
         let hidden_folders = |path| tree::folders(path).filter(|folder| !in_use.contains(folder));
 
-        let folders: HashSet<_> = hidden.iter().flat_map(|path| hidden_folders(path)).collect();
-        let caches: HashSet<_> =
-            folders.into_iter().filter(|folder| skip::is_cache(&stage.file(folder))).collect();
+        let mut below = HashMap::<_, Vec<_>>::new();
+        for &path in hidden {
+            hidden_folders(path).for_each(|folder| below.entry(folder).or_default().push(path));
+        }
+        // Anyone can name or tag a folder as a cache, so that alone hides no source.
+        let is_bulk_or_data = |paths: &[&BString]| {
+            paths.len() > MAX_HIDDEN_FOLDER_FILES
+                || !paths.iter().any(|path| credentials::is_plain_source(path))
+        };
+        let caches: HashSet<_> = (below.into_iter())
+            .filter(|(folder, paths)| {
+                is_bulk_or_data(paths) && caches::is_cache(&stage.file(folder))
+            })
+            .map(|(folder, _)| folder)
+            .collect();
         let mut by_folder = HashMap::<_, Vec<_>>::new();
         for &path in hidden {
             match hidden_folders(path).find(|folder| caches.contains(folder)) {
@@ -103,9 +118,12 @@ impl Untracked {
                 Some(folder) if paths.len() > MAX_HIDDEN_FOLDER_FILES => {
                     self.skip(folder, &format!("a newly ignored folder of {} files", paths.len()));
                 }
-                _ => paths
-                    .into_iter()
-                    .for_each(|path| self.admit(path, skip::may_be_credential(path))),
+                _ => {
+                    for path in paths {
+                        let reason = "newly ignored, and may be private";
+                        self.admit(path, (!credentials::is_plain_source(path)).then_some(reason));
+                    }
+                }
             }
         }
         Ok(())

@@ -41,8 +41,9 @@ fn a_name_that_is_not_utf8_keeps_its_bytes() {
     let name = std::ffi::OsStr::from_bytes(b"caf\xe9");
     let repo = Fixture::with(&[]);
     repo.write(name, "x\n");
+    repo.write(std::ffi::OsStr::from_bytes(b"caf\xe8"), "y\n");
     let comparison = repo.both_ways();
-    assert_eq!(summary(&comparison), ["A caf\u{fffd} +1 -0"]);
+    assert_eq!(summary(&comparison), [r"A caf\xE8 +1 -0", r"A caf\xE9 +1 -0"]);
     assert!(checked_out(&comparison).path().join(name).exists());
 }
 
@@ -73,7 +74,7 @@ fn a_malformed_tree_stays_inside_the_folder() {
 
     let outer = tempfile::tempdir().unwrap();
     fs::create_dir(outer.path().join("in")).unwrap();
-    comparison.check_out(&outer.path().join("in")).unwrap();
+    comparison.check_out(&outer.path().join("in"), || false).unwrap();
     assert_eq!(
         contents(outer.path()).keys().collect::<Vec<_>>(),
         [Path::new("in/door/planted"), Path::new("in/twice")]
@@ -83,6 +84,19 @@ fn a_malformed_tree_stays_inside_the_folder() {
 #[test]
 fn a_folder_in_use_is_refused() {
     let repo = Fixture::with(&[("x", "x\n")]);
-    let error = repo.range().check_out(repo.home.path()).unwrap_err();
+    let error = repo.range().check_out(repo.home.path(), || false).unwrap_err();
     assert!(error.to_string().contains("not empty"), "{error}");
+}
+
+#[test]
+fn a_large_checkout_is_whole_unless_it_is_stopped() {
+    let repo = Fixture::with(&[]);
+    (0..1_001).for_each(|number| repo.write(format!("{}/{number}", number % 7), "x\n"));
+    let comparison = repo.uncommitted();
+    assert_eq!(contents(checked_out(&comparison).path()).len(), 1_001);
+
+    let dir = tempfile::tempdir().unwrap();
+    let stopped = comparison.check_out(dir.path(), || true);
+    assert!(matches!(stopped, Err(fleet_git::GitError::Stopped)), "{stopped:?}");
+    assert!(contents(dir.path()).is_empty());
 }

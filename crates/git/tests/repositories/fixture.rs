@@ -169,7 +169,7 @@ pub(crate) fn numbered(count: u32) -> String {
 
 pub(crate) fn checked_out(comparison: &Comparison) -> TempDir {
     let dir = tempfile::tempdir().unwrap();
-    comparison.check_out(dir.path()).unwrap();
+    comparison.check_out(dir.path(), || false).unwrap();
     dir
 }
 

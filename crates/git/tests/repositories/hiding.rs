@@ -78,9 +78,9 @@ fn new_ignore_rules_hide_nothing() {
         summary(&repo.uncommitted()),
         [
             "M .gitignore +1 -0",
-            "A quiet/.gitignore +1 -0",
             "A quiet/y.py +1 -0",
-            "A risky.py +1 -0"
+            "A risky.py +1 -0",
+            "skipped quiet/.gitignore"
         ]
     );
 }
@@ -90,7 +90,7 @@ fn newly_ignored_secrets_and_bulk_are_named_but_not_read() {
     let repo = Fixture::with(&[("src/x.py", "x\n")]);
     repo.write(".gitignore", "*secret*\n__pycache__/\nout/\nsandbox/\n");
     for path in
-        ["my-secrets.json", "src/__pycache__/x.pyc", "sandbox/pyvenv.cfg", "sandbox/lib/y.py"]
+        ["my-secrets.json", "src/__pycache__/x.pyc", "sandbox/pyvenv.cfg", "sandbox/lib/y.so"]
     {
         repo.write(path, "private\n");
     }
@@ -109,4 +109,36 @@ fn newly_ignored_secrets_and_bulk_are_named_but_not_read() {
         ]
     );
     assert_eq!(contents(checked_out(&comparison).path()).len(), 2);
+}
+
+#[test]
+fn a_cache_tag_or_name_hides_no_small_folder_of_source() {
+    let repo = Fixture::with(&[(".gitignore", "")]);
+    repo.write(".gitignore", "lib\n.cache\n");
+    for path in ["lib/CACHEDIR.TAG", "lib/risky.py", ".cache/risky.js"] {
+        repo.write(path, "x\n");
+    }
+    assert_eq!(
+        summary(&repo.uncommitted()),
+        [
+            "A .cache/risky.js +1 -0",
+            "M .gitignore +2 -0",
+            "A lib/risky.py +1 -0",
+            "skipped lib/CACHEDIR.TAG"
+        ]
+    );
+}
+
+#[test]
+fn source_code_is_never_binary() {
+    let repo = Fixture::with(&[]);
+    let wide: Vec<u8> = "\u{feff}rm x\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    repo.write("risky.js", b"/*\0\x01\x01\x01\x01*/\nlaunch()\n");
+    repo.write("run", b"#!/bin/sh\nlaunch\n#\0\x01\x01\x01\n");
+    repo.write("deploy.ps1", &wide);
+    repo.write("wide.dat", &wide);
+    assert_eq!(
+        summary(&repo.both_ways()),
+        ["A risky.js +2 -0", "A run +3 -0", "A wide.dat binary", "missed deploy.ps1"]
+    );
 }

@@ -5,7 +5,7 @@ use std::fs;
 use fleet_diff::parse_patch;
 use fleet_git::Comparison;
 
-use crate::fixture::{Fixture, PICTURE, checked_out, summary};
+use crate::fixture::{Fixture, PICTURE, checked_out, contents, summary};
 
 const BEFORE: &str = "one\ntwo\nthree\n";
 const AFTER: &str = "one\n2\nthree\n";
@@ -67,5 +67,39 @@ fn a_patch_from_elsewhere_has_no_place() {
         [PATCH, &PATCH.replace("src/x", "../outside"), without_context, &without_prefixes, ""]
     {
         assert!(place(&repo, patch).is_none(), "{patch}");
+    }
+}
+
+#[test]
+fn of_untracked_files_only_the_patchs_own_can_be_read() {
+    let repo = Fixture::with(&[("src/x", "older\n")]);
+    repo.write("src/x", AFTER);
+    repo.write("new", "y\n");
+    repo.write("notes.txt", "private\n");
+    let patch = format!("{PATCH}--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+y\n");
+    let files = contents(checked_out(&place(&repo, &patch).unwrap()).path());
+    assert_eq!(Vec::from_iter(files.keys().filter_map(|path| path.to_str())), ["new", "src/x"]);
+}
+
+#[test]
+fn an_applied_patch_is_not_applied_again() {
+    let block = "a\nb\nc\nd\ne\nf\n";
+    let twins = format!("top\n{block}gap\n{block}end\n");
+    let repeats = format!("top\n{}end\n", "same\n".repeat(3));
+    let by_lines = (twins.replacen("c\n", "c\nadded\n", 1), twins, None);
+    // This one fits at its stated lines in both directions.
+    let hunk = "@@ -2,2 +2,3 @@\n same\n+same\n same\n";
+    let by_ids = (repeats.replacen("same\n", "same\nsame\n", 1), repeats, Some(hunk));
+    for (after, before, hunk) in [by_lines, by_ids] {
+        let repo = Fixture::with(&[("x", &before)]);
+        repo.write("x", &after);
+        repo.commit();
+        let patch = repo.git(&["diff", "main"]);
+        let patch = match hunk {
+            Some(hunk) => format!("{}{hunk}", patch.split_once("@@").unwrap().0),
+            None => patch[patch.find("--- ").unwrap()..].to_owned(),
+        };
+        let out = checked_out(&place(&repo, &patch).unwrap());
+        assert_eq!(fs::read_to_string(out.path().join("x")).unwrap(), after);
     }
 }

@@ -113,7 +113,8 @@ fn lines_keep_their_numbers_in_any_encoding() {
 #[test]
 fn large_text_is_missed_and_large_data_is_binary() {
     let text = "line\n".repeat(MAX_FILE_BYTES as usize / 5 + 1);
-    let repo = Fixture::with(&[("grown", "line\n")]);
+    let repo = Fixture::with(&[("grown", "line\n"), ("gone", &text.replace("line", "LINE"))]);
+    repo.remove("gone");
     repo.write("grown", &text);
     repo.write("dump.sql", &text);
     repo.write("film", PICTURE.repeat(text.len() / PICTURE.len() + 1));
@@ -122,7 +123,7 @@ fn large_text_is_missed_and_large_data_is_binary() {
     let comparison = repo.both_ways();
     assert_eq!(
         summary(&comparison),
-        ["A film binary", "A small +1 -0", "missed dump.sql", "missed grown"]
+        ["A film binary", "A small +1 -0", "missed dump.sql", "skipped gone", "missed grown"]
     );
     assert_eq!(contents(checked_out(&comparison).path()).len(), 1);
 }

@@ -71,7 +71,7 @@ fn the_base_and_the_user_may_ignore_files() {
     repo.write("a[1]/.gitignore", "*\n");
     repo.write("../elsewhere", "*.swp\n/x.tmp\n");
     repo.git(&["config", "core.excludesFile", "~/elsewhere"]);
-    assert_eq!(summary(&repo.uncommitted())[1..], kept.map(|path| format!("A {path} +1 -0"))[..3]);
+    assert_eq!(summary(&repo.uncommitted())[1..], kept.map(|path| format!("skipped {path}"))[..3]);
 }
 
 #[test]
