@@ -91,14 +91,8 @@ impl ProgressTree {
         let mut view = self.view();
         let ((height, width), elapsed) = (self.terminal.size(), self.started.elapsed());
         let spinner = SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
-        let mut lines =
-            vec![format!("{} of {} spent, {} s", view.spent, self.budget, elapsed.as_secs())];
-        // A frame taller than the screen could not be erased.
-        let room = (usize::from(height).saturating_sub(8) / 2).max(1);
-        for (stage, steps) in view.stages.iter().filter(|(_, steps)| !steps.is_empty()) {
-            lines.extend(stage_lines(*stage, steps, room, spinner));
-        }
-        lines.push(String::new());
+        let title = format!("{} of {} spent, {} s", view.spent, self.budget, elapsed.as_secs());
+        let lines = frame(title, &view.stages, height.into(), spinner);
         let _ = self.terminal.clear_last_lines(view.lines_drawn);
         for line in &lines {
             let _ = self.terminal.write_line(&truncate_str(
@@ -110,6 +104,26 @@ impl ProgressTree {
         let _ = self.terminal.flush();
         view.lines_drawn = lines.len();
     }
+}
+
+/// Leaves a row for the cursor, since lines that scroll off the screen cannot be erased.
+fn frame(
+    title: String,
+    stages: &[(Stage, Vec<StepView>)],
+    height: usize,
+    spinner: char,
+) -> Vec<String> {
+    let (room, most) = ((height.saturating_sub(8) / 2).max(1), height.saturating_sub(1));
+    let mut lines = vec![title];
+    for (stage, steps) in stages.iter().filter(|(_, steps)| !steps.is_empty()) {
+        lines.extend(stage_lines(*stage, steps, room, spinner));
+    }
+    lines.push(String::new());
+    // The earliest stages give way first.
+    let excess = lines.len().saturating_sub(most).min(lines.len() - 1);
+    lines.drain(1..=excess);
+    lines.truncate(most);
+    lines
 }
 
 fn stage_lines(stage: Stage, steps: &[StepView], room: usize, spinner: char) -> Vec<String> {
@@ -164,4 +178,20 @@ fn step_line(step: &StepView, spinner: char) -> String {
         style(visible(doing)).for_stderr().dim()
     );
     line.replace('\t', " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_fits_any_screen() {
+        let step = |_| StepView { name: "step".to_owned(), activity: None, findings: 0 };
+        let stages = [Stage::Reviewing, Stage::Verifying, Stage::Verifying]
+            .map(|stage| (stage, (0..9).map(step).collect()));
+        for height in 2..50 {
+            let lines = frame("title".to_owned(), &stages, height, '.');
+            assert!(lines.len() < height && lines[0] == "title", "{height}: {lines:?}");
+        }
+    }
 }
