@@ -1,7 +1,7 @@
 use fleet_testkit::Reply;
 use serde_json::json;
 
-use crate::support::{assert_holds, column, nanos, reviewers::*, run};
+use crate::support::{Machine, assert_holds, column, nanos, reviewers::*, run};
 
 #[test]
 fn a_finding_is_anchored_verified_and_paid_for() {
@@ -33,7 +33,7 @@ fn a_finding_that_is_not_in_the_code_is_dropped_with_its_reason() {
         json!({"path": "pay.py", "title": "Half a finding"}),
     ]);
     let report =
-        run(&mut small_change().review(&model, &[ONLY_CORRECTNESS, "--fail-on=low"])).json(0);
+        run(&mut small_change().review(&model, &[ONLY_CORRECTNESS, "--fail-on=low"])).json(3);
     assert_eq!(
         (&report["findings"], roles(&model.calls())),
         (&json!([]), vec!["correctness".to_owned()])
@@ -49,6 +49,7 @@ fn a_finding_that_is_not_in_the_code_is_dropped_with_its_reason() {
         assert_holds(reason, cause);
     }
     assert!(model.calls()[1].request.tool_results()[0].text.contains("report it again"));
+    assert!(model.calls()[1].request.tool_results()[1].text.contains("no file has this path"));
 }
 
 #[test]
@@ -116,4 +117,49 @@ fn a_finding_with_no_verdict_stands_unverified_in_a_partial_review() {
             (&json!("partial"), &json!(false))
         );
     }
+}
+
+#[test]
+fn near_misses_are_taken_as_they_were_meant() {
+    let machine = Machine::with_repository(&[("app.py", "other()\n")]);
+    machine.commit(&[("src/app.py", "x = 1\neval(x)\n")]);
+    let mut sloppy = claim("app.py", 0, "eval(x)", "Runs its input");
+    (sloppy["line"], sloppy["severity"]) = (json!("2"), json!("Critical"));
+    let report = run(&mut machine.review(&finding(vec![sloppy]), &[])).json(0);
+    let fields = ["path", "line", "severity"].map(|field| &report["findings"][0][field]);
+    assert_eq!(json!(fields), json!(["src/app.py", 2, "critical"]));
+}
+
+#[test]
+fn a_malformed_finding_leaves_its_files_unreviewed_unless_it_is_made_again() {
+    let other = claim("pay.py", 13, "return total", "Something else");
+    for (second, code, status) in [(off_by_one(), 0, "complete"), (other, 3, "partial")] {
+        let model = reviewing(move |role, turn, _| {
+            let mut malformed = off_by_one();
+            malformed["severity"] = json!("dire");
+            match (role, turn) {
+                ("correctness", 0) => Some(report([malformed])),
+                ("correctness", 1) => Some(report([second.clone()])),
+                _ => None,
+            }
+        });
+        let report = run(&mut small_change().review(&model, &[])).json(code);
+        assert_eq!(report["status"], status);
+        if code == 3 {
+            assert_holds(&report["files"][0]["reason"], "correctness: A finding was malformed");
+        }
+    }
+}
+
+#[test]
+fn what_was_merged_into_a_refuted_finding_is_verified_in_its_turn() {
+    let model = reviewing(|role, turn, request| match (role, turn) {
+        ("correctness", 0) => Some(report([off_by_one()])),
+        ("security", 0) => Some(report([claim("pay.py", 12, "- 1", "Total is off by one cent")])),
+        ("verifier", 0) => Some(verdict(request.prompt().contains("one cent"), "I checked.")),
+        _ => None,
+    });
+    let report = run(&mut small_change().review(&model, &[])).json(0);
+    assert_eq!(column(&report["findings"], "title"), ["Total is off by one cent"]);
+    assert_eq!(column(&report["dropped"], "reason"), ["refuted: I checked."]);
 }

@@ -96,3 +96,16 @@ fn a_patch_needs_no_repository_however_it_was_saved() {
         assert_holds(&report["summary"]["notes"][0], "only the patch");
     }
 }
+
+#[test]
+fn an_empty_change_says_what_may_have_been_meant() {
+    let (model, machine) = (finding_nothing(), Machine::with_repository(&[("a.py", "x = 1\n")]));
+    assert_eq!(run(&mut machine.review(&model, &[])).stderr, "");
+    machine.write("a.py", "x = 2\n");
+    for (input, hint) in [("--base=main", "add --uncommitted"), ("--patch=-", "patch is empty")] {
+        let ran = run(machine.fleet(&model).args(["review", "--format=json", input]));
+        assert_holds(&ran.json(0)["summary"]["notes"][0], hint);
+        assert!(ran.stderr.contains(hint), "{}", ran.stderr);
+    }
+    assert!(!machine.state_dir().join("checkouts").exists(), "nothing was checked out");
+}

@@ -41,7 +41,7 @@ Not reviewed (security: The model declined to answer)
 
 Review is partial: 1 finding, 0 files reviewed, 1 NOT reviewed, 1 skipped.
 ";
-    assert_eq!(review("text").split_once("Run it again").unwrap().0, expected);
+    assert_eq!(review("text").split_once("Cost ").unwrap().0, expected);
 }
 
 #[test]
@@ -66,10 +66,30 @@ fn sarif() {
         [&log["version"], &result["ruleId"], &result["level"]],
         ["2.1.0", "correctness", "error"]
     );
+    assert!(result["message"]["text"].as_str().unwrap().starts_with(r"Tell @admin\\u{1b}"));
     let place = json!({"artifactLocation": {"uri": "my%20app.py"}, "region": {"startLine": 2, "endLine": 2}});
     assert_eq!(result["locations"], json!([{"physicalLocation": place}]));
     assert_eq!(
         (&invocation["executionSuccessful"], &invocation["toolExecutionNotifications"][0]["level"]),
         (&json!(false), &json!("error"))
     );
+}
+
+#[test]
+fn the_closing_advice_fits_the_cause() {
+    for (reply, budget, advice) in [
+        (Reply::text("Done."), "0.01", "Raise --max-budget-usd"),
+        (Reply::empty(), "5", "Run it again"),
+        (Reply::error(400, "invalid_request_error"), "5", "Review failed"),
+    ] {
+        let model = reviewing(move |_, _, _| Some(reply.clone()));
+        let text = run(small_change().fleet(&model).args([
+            "review",
+            "--base=main",
+            "--max-budget-usd",
+            budget,
+        ]))
+        .stdout;
+        assert!(text.lines().nth_back(1).unwrap().starts_with(advice), "{text}");
+    }
 }

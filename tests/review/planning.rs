@@ -3,7 +3,7 @@ use std::time::Duration;
 use fleet_testkit::{Ending, Gate, Reply};
 use serde_json::json;
 
-use crate::support::{Machine, column, finish, reviewers::*, run};
+use crate::support::{Machine, assert_holds, column, finish, reviewers::*, run};
 
 fn lines(count: usize) -> String {
     (0..count)
@@ -141,4 +141,41 @@ fn reviewers_can_be_added_and_replaced() {
     run(&mut machine.review(&model, &["--reviewers-dir=../home/reviewers"])).json(0);
     assert_eq!(roles(&model.calls()), ["correctness", "security", "sql"]);
     assert!(seen_by(&model).contains("Look for security trouble."));
+}
+
+#[test]
+fn a_dry_run_warns_of_a_budget_that_cannot_pay_for_one_call() {
+    let (model, machine) = (finding_nothing(), small_change());
+    let notes =
+        |budget| run(&mut machine.review(&model, &["--dry-run", budget])).json(0)["notes"].clone();
+    assert_holds(&notes("--max-budget-usd=0.05")[0], "Raise --max-budget-usd");
+    assert_eq!(notes("--max-budget-usd=0.2"), json!([]));
+}
+
+#[test]
+fn a_lock_file_is_skipped_however_large() {
+    let machine = Machine::with_repository(&[]);
+    machine.commit(&[("yarn.lock", &"noise\n".repeat(1_500_000))]);
+    assert_eq!(
+        statuses(&run(&mut machine.review(&finding_nothing(), &[])).json(0)),
+        ["yarn.lock: skipped"]
+    );
+}
+
+#[test]
+fn a_broken_reviewer_in_the_base_stops_only_a_review_that_may_need_it() {
+    let claude_style = "---\nname: sql\ntools: Read, Grep\nmodel: inherit\ncolor: red\n---\nLook.";
+    let machine = Machine::with_repository(&[
+        (".fleet/reviewers/sql.MD", claude_style),
+        (".fleet/reviewers/r.md", "---\nname: r\ntools: [Bash]\n---\nLook."),
+    ]);
+    machine.commit(&[("app.py", "x = 1\n")]);
+    let model = finding_nothing();
+    for arguments in [[].as_slice(), &["--reviewers=r"]] {
+        run(&mut machine.review(&model, arguments))
+            .assert_refused(2, "the base commit's copy of .fleet/reviewers/r.md: `tools` can only");
+    }
+    let report = run(&mut machine.review(&model, &["--reviewers=sql"])).json(0);
+    assert_eq!(roles(&model.calls()), ["sql"]);
+    assert_holds(&report["summary"]["notes"][0], "r.md");
 }

@@ -169,6 +169,9 @@ fn after_kill_9_no_recorded_reply_is_paid_for_twice() {
     assert_eq!(column(&report["findings"], "title"), ["Total is off by one"]);
     assert_eq!(nanos(&report["cost_usd"]), model.bill() - billed_before);
     assert!(nanos(&report["earlier_cost_usd"]) >= billed_before);
+    let unconfirmed = nanos(&report["earlier_unconfirmed_cost_usd"]);
+    let recorded = nanos(&report["earlier_cost_usd"]) - unconfirmed;
+    assert!(unconfirmed > 0 && (1..=billed_before).contains(&recorded), "{report}");
     assert_eq!(machine.state_dir().join("checkouts").read_dir().unwrap().count(), 0);
 }
 
@@ -230,4 +233,38 @@ fn a_finished_step_is_reused_through_a_rebase_until_a_file_that_it_read_changes(
     rebase_onto("caller.py", "pay(order)\n");
     assert_eq!(rerun(&[]), ("correctness security".into(), 13));
     assert_eq!(rerun(&["--fresh"]), ("correctness security verifier".into(), 13));
+}
+
+#[test]
+fn a_reviewer_that_says_nothing_has_failed_and_is_tried_anew() {
+    for silence in [Reply::empty(), Reply::empty().thinking("Hm.")] {
+        let (machine, model) = (small_change(), reviewing(move |_, _, _| Some(silence.clone())));
+        let report = run(&mut machine.review(&model, &[ONLY_CORRECTNESS])).json(3);
+        assert_eq!(
+            [&report["status"], &report["files"][0]["reason"]],
+            ["failed", "correctness: The model gave only empty replies"]
+        );
+        let report =
+            run(&mut machine.review(&finding(vec![off_by_one()]), &[ONLY_CORRECTNESS])).json(0);
+        assert_eq!(column(&report["findings"], "line"), [12]);
+    }
+}
+
+#[test]
+fn a_reused_finding_follows_its_line_through_a_rebase() {
+    let top = "# note\n".repeat(9);
+    let machine = Machine::with_repository(&[("a.py", &top)]);
+    machine.commit(&[(
+        "a.py",
+        &format!("{top}def f():\n    return None\ndef g():\n    return None\n"),
+    )]);
+    let model = finding(vec![claim("a.py", 13, "return None", "g gives nothing")]);
+    run(&mut machine.review(&model, &[])).json(0);
+    machine.git(&["switch", "main"]);
+    machine.commit(&[("a.py", &format!("# one\n# two\n{top}"))]);
+    machine.git(&["rebase", "main", "change"]);
+
+    let idle = finding_nothing();
+    let report = run(&mut machine.review(&idle, &[])).json(0);
+    assert_eq!((&report["findings"][0]["line"], idle.calls().len()), (&json!(15), 0));
 }

@@ -45,6 +45,9 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         fresh: arguments.fresh,
     };
     let plan = Plan::new(&source, Some(Path::new(".")), options, &catalog_from_env()?)?;
+    if let Some(hint) = plan.hint() {
+        writeln!(io::stderr(), "fleet: {hint}")?;
+    }
     if arguments.dry_run {
         // An empty SARIF log would look like a clean review.
         ensure!(
@@ -74,12 +77,6 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         ReviewFormat::Markdown => io::stdout().write_all(report.to_markdown().as_bytes())?,
         ReviewFormat::Json => write_json_line(&report)?,
         ReviewFormat::Sarif => write_json_line(&report.to_sarif())?,
-    }
-    if let (Source::Uncommitted { base: None }, true) = (source, report.files.is_empty()) {
-        writeln!(
-            io::stderr(),
-            "fleet: to review a branch's commits, add --base and the branch that it is meant for"
-        )?;
     }
     Ok(exit_code(&report, arguments.fail_on).into())
 }

@@ -28,22 +28,17 @@ pub(crate) fn report(report: &Report) -> String {
     {
         for (reason, paths) in report.files_by_reason(status) {
             let _ = writeln!(out, "{} ({})", style(heading).bold(), visible(reason));
-            out.extend(paths.into_iter().map(|path| format!("  - {}\n", visible(path))));
+            out.extend(paths.into_iter().map(|path| format!("  - {}\n", visible(&path))));
             out.push('\n');
         }
     }
-    out.extend(report.summary.notes.iter().map(|note| format!("{note}\n")));
+    out.extend(report.summary.notes.iter().map(|note| visible(note) + "\n"));
     let headline = style(report.headline()).bold();
     let _ = match report.status {
         Status::Complete => writeln!(out, "{}", headline.green()),
-        Status::Partial | Status::Failed => {
-            writeln!(
-                out,
-                "{}\nRun it again to carry on: finished work is reused, and the budget starts afresh.",
-                headline.red()
-            )
-        }
+        Status::Partial | Status::Failed => writeln!(out, "{}", headline.red()),
     };
+    out.extend(report.advice.iter().map(|advice| format!("{advice}\n")));
     out + &report.cost_line() + "\n"
 }
 
@@ -100,11 +95,11 @@ pub(crate) fn outline(outline: &Outline) -> String {
         let _ = writeln!(
             out,
             "{verb}: {} ({})",
-            visible(&file.path),
+            visible(&file.label()),
             visible(file.reason.as_deref().unwrap_or_default())
         );
     }
-    out.extend(outline.notes.iter().map(|note| format!("{note}\n")));
+    out.extend(outline.notes.iter().map(|note| visible(note) + "\n"));
     if outline.parts.is_empty() {
         return out + "Nothing to review, so nothing would be spent.\n";
     }

@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use fleet_diff::{FileDiff, LineKind, Mode};
 
-use crate::{ExcerptLine, Finding, Side, tools::Claim};
+use crate::{ExcerptLine, Finding, Side, claim::Claim};
+
+pub(crate) const NO_SUCH_FILE: &str = "there is no such file in the change or in the repository";
 
 const EXCERPT_CONTEXT: u32 = 2;
 const MAX_EXCERPT_LINES: usize = 12;
@@ -83,21 +85,44 @@ impl<'a> Passage<'a> {
     }
 }
 
-/// The changed files that a claim's path means. Models add `./` or `b/`, and use a renamed file's old name.
-pub(crate) fn files_named<'a>(path: &str, files: &'a [FileDiff]) -> Vec<&'a FileDiff> {
-    let bare = ["./", "/", "b/", "a/"].iter().filter_map(|prefix| path.strip_prefix(prefix));
-    let old_name = |file: &FileDiff| matches!(&file.change, fleet_diff::Change::Renamed { from } if from == path);
-    let by_name = std::iter::once(path)
-        .chain(bare)
-        .map(|path| files.iter().filter(|file| file.path == path).collect());
-    by_name
-        .chain([files.iter().filter(|file| old_name(file)).collect()])
-        .find(|found: &Vec<_>| !found.is_empty())
-        .unwrap_or_default()
+/// For a quote of a hunk's removed and added rows together: the claim about just the added ones.
+fn on_one_side(claim: &Claim, diffs: &[&FileDiff]) -> Option<Claim> {
+    let mut narrowed = Vec::new();
+    for hunk in diffs.iter().flat_map(|file| &file.hunks) {
+        let by_row = (0..).zip(hunk.lines.iter().map(|line| line.text.as_str())).collect();
+        let passage = Passage::new(Side::New, by_row);
+        for span in readings(&claim.quote).flat_map(|reading| passage.find(&reading)) {
+            let rows = &hunk.lines[*span.start() as usize..=*span.end() as usize];
+            let side = |kind, other_side| {
+                let changed =
+                    rows.iter().filter(|row| row.kind == kind && !row.text.trim().is_empty());
+                let numbers =
+                    changed.map(|row| if kind == LineKind::Added { row.new } else { row.old });
+                let line = numbers.min_by_key(|number| number.abs_diff(claim.line))?;
+                let kept = rows.iter().filter(|row| row.kind != other_side);
+                Some((line, kept.map(|row| row.text.as_str()).collect::<Vec<_>>().join("\n")))
+            };
+            narrowed.extend(
+                side(LineKind::Added, LineKind::Removed)
+                    .or_else(|| side(LineKind::Removed, LineKind::Added)),
+            );
+        }
+    }
+    let (line, quote) = narrowed.into_iter().min_by_key(|(line, _)| line.abs_diff(claim.line))?;
+    Some(Claim { line, quote, ..claim.clone() })
 }
 
 /// Anchors a claim in its file's diffs and in the file's whole `text` after the change, where that is known.
 pub(crate) fn anchor(
+    claim: &Claim,
+    diffs: &[&FileDiff],
+    text: Option<&str>,
+) -> Result<Finding, &'static str> {
+    anchor_as_quoted(claim, diffs, text)
+        .or_else(|reason| anchor_as_quoted(&on_one_side(claim, diffs).ok_or(reason)?, diffs, text))
+}
+
+fn anchor_as_quoted(
     claim: &Claim,
     diffs: &[&FileDiff],
     text: Option<&str>,
@@ -126,9 +151,7 @@ pub(crate) fn anchor(
     let mut passages: Vec<_> =
         match text.filter(|_| diffs.iter().all(|file| file.new_mode != Some(Mode::Symlink))) {
             Some(text) => vec![Passage::new(Side::New, (1..).zip(text.lines()).collect())],
-            None if diffs.is_empty() => {
-                return Err("there is no such file in the change or in the repository");
-            }
+            None if diffs.is_empty() => return Err(NO_SUCH_FILE),
             None => hunk_passages(Side::New, LineKind::Removed).collect(),
         };
     passages.extend(hunk_passages(Side::Old, LineKind::Added));
@@ -174,10 +197,7 @@ pub(crate) fn anchor(
     let (_, passage, span, line, in_diff) =
         readings(&claim.quote).find_map(best_for).ok_or("its quote is not in the code")?;
     Ok(Finding {
-        path: diffs.first().map_or_else(
-            || claim.path.trim_start_matches("./").to_owned(),
-            |file| file.path.clone(),
-        ),
+        path: claim.path.clone(),
         line,
         side: passage.side,
         start_line: *span.start(),
@@ -210,14 +230,14 @@ mod tests {
     ) -> Result<(Side, u32, bool), &'static str> {
         let files = fleet_diff::parse_patch(PATCH.as_bytes()).unwrap();
         let claim = Claim {
-            path: "b/f.py".into(),
+            path: "f.py".into(),
             line,
             quote: quote.into(),
             severity: Severity::Low,
             title: "t".into(),
             body: "b".into(),
         };
-        anchor(&claim, &files_named(&claim.path, &files), text)
+        anchor(&claim, &[&files[0]], text)
             .map(|finding| (finding.side, finding.line, finding.in_diff))
     }
 
@@ -232,6 +252,12 @@ mod tests {
             ("+5|    total = 0\n+6|    return total", 6, (Side::New, 6, true)),
             ("-    check(order)", 5, (Side::Old, 5, true)),
             ("def pay(order):\n    check(order)", 4, (Side::Old, 5, true)),
+            ("-    check(order)\n+    total = 0", 5, (Side::New, 5, true)),
+            (
+                " 4|def pay(order):\n-5|    check(order)\n+5|    total = 0\n+6|    return total",
+                6,
+                (Side::New, 6, true),
+            ),
             ("import os", 1, (Side::New, 1, false)),
             ("last()", 0, (Side::New, 8, false)),
         ] {

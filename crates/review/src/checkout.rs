@@ -10,9 +10,10 @@ use std::{
     time::Duration,
 };
 
-use fleet_git::Comparison;
+use fleet_git::GitError;
+use tokio_util::sync::CancellationToken;
 
-use crate::ReviewError;
+use crate::{Plan, ReviewError};
 
 /// A folder this young may be one that another review has made and is about to lock.
 const GRACE: Duration = Duration::from_secs(60);
@@ -24,19 +25,35 @@ pub(crate) struct Checkout {
 }
 
 impl Checkout {
-    /// `name` must be one that no running review has.
-    pub(crate) fn create(
+    /// Gives nothing if it is interrupted. Checkouts with the same root hold the same files.
+    pub(crate) async fn create(
         state_dir: &Path,
-        name: &str,
-        trees: Option<&Comparison>,
-    ) -> Result<Self, ReviewError> {
-        let folder = state_dir.join("checkouts");
-        let checkout =
-            Self::claim(&folder, name).map_err(|cause| ReviewError::Checkout(folder, cause))?;
-        trees.map(|trees| trees.check_out(&checkout.root, || false)).transpose()?;
-        Ok(checkout)
+        plan: &Plan,
+        interrupt: &CancellationToken,
+    ) -> Result<Option<Self>, ReviewError> {
+        let (folder, trees) = (state_dir.join("checkouts"), plan.changeset.trees.clone());
+        let name =
+            format!("{}-{}", plan.ledger(), trees.as_ref().map_or("", |trees| trees.head_id()));
+        let stop = interrupt.child_token();
+        let _stop_if_dropped = stop.clone().drop_guard();
+        // On a thread of its own, so that the caller's task still hears of Ctrl-C.
+        let writing = tokio::task::spawn_blocking(move || {
+            let checkout = Self::claim(&folder, &name)
+                .map_err(|cause| ReviewError::Checkout(folder, cause))?;
+            match trees.map(|trees| trees.check_out(&checkout.root, || stop.is_cancelled())) {
+                None | Some(Ok(())) => Ok(Some(checkout)),
+                Some(Err(GitError::Stopped)) => Ok(None),
+                Some(Err(error)) => Err(error.into()),
+            }
+        });
+        match writing.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())) {
+            // A terminal sends Ctrl-C to git too.
+            Err(_) if interrupt.is_cancelled() => Ok(None),
+            written => written,
+        }
     }
 
+    /// `name` must be one that no running review has.
     fn claim(folder: &Path, name: &str) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         for entry in fs::read_dir(folder)?.flatten() {

@@ -95,7 +95,7 @@ impl Report {
     /// The report as Markdown.
     pub fn to_markdown(&self) -> String {
         let mut out = format!("# Fleet review\n\n**{}**\n", self.headline());
-        out.extend(self.summary.notes.iter().map(|note| format!("\n{note}\n")));
+        out.extend(self.summary.notes.iter().map(|note| format!("\n{}\n", inline(note))));
         self.write_files(&mut out, "Not reviewed", FileStatus::Unreviewed);
         for (heading, findings) in
             [("Findings", &self.findings), ("Outside the diff", &self.summary.findings)]
@@ -125,7 +125,7 @@ impl Report {
                 out,
                 "- {}: {}",
                 plain(reason),
-                paths.into_iter().map(code).collect::<Vec<_>>().join(", ")
+                paths.iter().map(|path| code(path)).collect::<Vec<_>>().join(", ")
             );
         }
     }

@@ -38,23 +38,36 @@ fn repeats(kept: &Finding, other: &Finding) -> bool {
         || (text.len() >= FEWEST_TELLING_WORDS && alike(&text, &other_text, 50))
 }
 
-/// Keeps the most severe of each set of repeats, most severe first.
-pub(crate) fn merge(mut findings: Vec<Finding>, dropped: &mut Vec<Dropped>) -> Vec<Finding> {
+/// A finding, and those that repeat it.
+pub(crate) struct Group {
+    pub(crate) lead: Finding,
+    pub(crate) repeats: Vec<Finding>,
+}
+
+impl Group {
+    /// The lead, with its repeats listed as merged into it.
+    pub(crate) fn into_lead(self, dropped: &mut Vec<Dropped>) -> Finding {
+        let reason = format!("merged into \"{}\"", self.lead.title);
+        dropped.extend(self.repeats.into_iter().map(|repeat| repeat.dropped(reason.clone())));
+        self.lead
+    }
+}
+
+/// Puts each set of repeats under its most severe, most severe first.
+pub(crate) fn merge(mut findings: Vec<Finding>) -> Vec<Group> {
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    let mut kept: Vec<Finding> = Vec::new();
+    let mut groups: Vec<Group> = Vec::new();
     for finding in findings {
-        let Some(first) = kept.iter_mut().find(|first| repeats(first, &finding)) else {
-            kept.push(finding);
+        let Some(group) = groups.iter_mut().find(|group| repeats(&group.lead, &finding)) else {
+            groups.push(Group { lead: finding, repeats: Vec::new() });
             continue;
         };
-        let newcomers: Vec<_> = finding
-            .reviewers
-            .iter()
-            .filter(|reviewer| !first.reviewers.contains(reviewer))
-            .cloned()
-            .collect();
-        first.reviewers.extend(newcomers);
-        dropped.push(finding.dropped(format!("merged into \"{}\"", first.title)));
+        for reviewer in &finding.reviewers {
+            if !group.lead.reviewers.contains(reviewer) {
+                group.lead.reviewers.push(reviewer.clone());
+            }
+        }
+        group.repeats.push(finding);
     }
-    kept
+    groups
 }

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use fleet_protocol::{AgentSpec, Ending, Permissions, Prompt, ScopeId, WorkspaceSpec};
+use fleet_budget::Spend;
+use fleet_protocol::{AgentSpec, Ending, Halt, Permissions, Prompt, ScopeId, WorkspaceSpec};
 use fleet_runtime::{Config, Fleet};
 use fleet_tools::Workspace;
 use serde_json::Value;
@@ -11,15 +12,18 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Dropped, Finding, Plan, Report, ReviewError, Stage, Watcher, anchor,
     checkout::Checkout,
+    claim::{Claim, Verdict},
+    claimed_path,
     digest::digest,
-    merge::merge,
-    prompt,
-    report::{Cost, Gap},
-    step::{Runner, Siblings, Step, verdict_in},
-    tools::{self, Claim, READING_TOOLS, REPORT_FINDING, VERDICT},
+    merge::{Group, merge},
+    prompt::{self, VERIFIER_MAX_TURNS},
+    renumber,
+    replay::Replays,
+    report::{Cost, Gap, Harvest},
+    shortfall::Shortfall,
+    step::{Runner, Siblings, Step, StepResult},
+    tools::{self, READING_TOOLS, REPORT_FINDING, VERDICT},
 };
-
-const VERIFIER_MAX_TURNS: u32 = 15;
 
 /// Carries out a plan, on a fleet that has the [`toolbox`](crate::toolbox) and the plan's [`ledger`](Plan::ledger).
 ///
@@ -31,9 +35,15 @@ pub async fn review(
     watcher: Watcher<'_>,
     interrupt: &CancellationToken,
 ) -> Result<Report, ReviewError> {
-    let trees = plan.changeset.trees.as_ref();
-    let checkout =
-        tokio::task::block_in_place(|| Checkout::create(&config.state_dir, &plan.ledger(), trees))?;
+    let checkout = match plan.parts.is_empty() {
+        true => None,
+        false => Checkout::create(&config.state_dir, plan, interrupt).await?,
+    };
+    let every_run = ScopeId::new("review");
+    let Some(checkout) = checkout else {
+        let cost = Cost::new(&Spend::default(), &fleet.spend(&every_run).await?);
+        return Ok(Report::new(plan, Vec::new(), never_begun(plan), cost));
+    };
     // Only tracked files are there, so an ignore file could only hide some of them.
     let workspace_spec = WorkspaceSpec { root: checkout.root.clone(), honour_ignore_files: false };
     let workspace = Workspace::open(&checkout.root, false)
@@ -48,26 +58,37 @@ pub async fn review(
         watcher,
         interrupt,
         hopeless: OnceLock::new(),
+        replays: Replays::default(),
     };
-    let mut pipeline = Pipeline { plan, config, runner, dropped: Vec::new(), gaps: Vec::new() };
+    let mut pipeline = Pipeline { plan, config, runner, harvest: Harvest::default() };
 
-    let every_run = ScopeId::new("review");
     let this_run = fleet.new_scope(Some(options.budget)).await?;
     let reviewing = fleet.new_scope(Some(options.budget - plan.verifying_reserve())).await?;
     let findings = pipeline.gather(&[reviewing, this_run.clone(), every_run.clone()]).await;
-    let findings = merge(findings, &mut pipeline.dropped);
     let findings = pipeline.verify(findings, &[this_run.clone(), every_run.clone()]).await;
 
     let cost = Cost::new(&fleet.spend(&this_run).await?, &fleet.spend(&every_run).await?);
-    Ok(Report::new(plan, findings, pipeline.dropped, &pipeline.gaps, cost))
+    Ok(Report::new(plan, findings, pipeline.harvest, cost))
+}
+
+/// Every reviewer that the plan has was interrupted before it began.
+fn never_begun(plan: &Plan) -> Harvest {
+    let shortfall = &Shortfall::cut_short(&Ending::Halted(Halt::Interrupted), &[]);
+    let gaps = plan.parts.iter().enumerate().flat_map(|(part, assignment)| {
+        assignment.reviewers.iter().map(move |reviewer| Gap {
+            part,
+            reviewer: reviewer.name.clone(),
+            shortfall: shortfall.clone(),
+        })
+    });
+    Harvest { gaps: gaps.collect(), ..Harvest::default() }
 }
 
 struct Pipeline<'a> {
     plan: &'a Plan,
     config: &'a Config,
     runner: Runner<'a>,
-    dropped: Vec<Dropped>,
-    gaps: Vec<Gap>,
+    harvest: Harvest,
 }
 
 impl Pipeline<'_> {
@@ -118,9 +139,11 @@ impl Pipeline<'_> {
 
         let mut findings = Vec::new();
         for ((part, reviewer), result) in readers.into_iter().zip(results) {
-            for answer in result.answers {
+            let now = &*parts[part].opening;
+            let seen = result.opening.as_deref().unwrap_or(now);
+            for answer in result.answers.into_iter().map(|answer| answer.input) {
                 let reviewers = vec![reviewer.name.clone()];
-                match tokio::task::block_in_place(|| self.anchor(&answer)) {
+                match tokio::task::block_in_place(|| self.anchor(&answer, seen, now)) {
                     Ok(finding) => findings.push(Finding { reviewers, part, ..finding }),
                     Err(reason) => {
                         let [path, title, body] = ["path", "title", "body"]
@@ -129,43 +152,77 @@ impl Pipeline<'_> {
                             .as_u64()
                             .and_then(|line| line.try_into().ok())
                             .unwrap_or(0);
-                        self.dropped.push(Dropped { path, line, title, body, reviewers, reason });
+                        self.harvest.dropped.push(Dropped {
+                            path,
+                            line,
+                            title,
+                            body,
+                            reviewers,
+                            reason,
+                        });
                     }
                 }
             }
-            if result.ending != Ending::Completed {
-                self.gaps.push(Gap {
-                    part,
-                    reviewer: reviewer.name.clone(),
-                    ending: result.ending,
-                });
+            if let Some(shortfall) = result.shortfall {
+                self.harvest.gaps.push(Gap { part, reviewer: reviewer.name.clone(), shortfall });
             }
         }
         findings
     }
 
-    fn anchor(&self, answer: &Value) -> Result<Finding, String> {
+    /// `seen` is the part as the reviewer was given it, and `now` as it is today.
+    fn anchor(&self, answer: &Value, seen: &str, now: &str) -> Result<Finding, String> {
         let claim = Claim::parse(answer.clone())
             .map_err(|refusal| format!("it is malformed: {}", refusal.text))?;
-        let read = |path: &str| self.runner.workspace.read_text(path).ok();
-        let mut diffs = anchor::files_named(&claim.path, &self.plan.changeset.files);
-        // A file that really is called `b/x` is not the changed file `x`.
-        if diffs.first().is_some_and(|file| file.path != claim.path.trim_start_matches("./"))
-            && read(&claim.path).is_some()
-        {
-            diffs.clear();
+        let (files, mut reason) = (&self.plan.changeset.files, anchor::NO_SUCH_FILE);
+        for path in claimed_path::meanings(&claim.path, &self.runner.workspace_spec.root, files) {
+            let diffs: Vec<_> = files.iter().filter(|file| file.path == path).collect();
+            let line = diffs
+                .first()
+                .map_or(claim.line, |file| renumber::line_now(&claim, file, seen, now));
+            let text = self.runner.workspace.read_text(&path).ok();
+            match anchor::anchor(&Claim { path, line, ..claim.clone() }, &diffs, text.as_deref()) {
+                Ok(finding) => return Ok(finding),
+                Err(anchor::NO_SUCH_FILE) => {}
+                Err(other) => reason = other,
+            }
         }
-        let text = read(diffs.first().map_or(&claim.path, |file| &file.path));
-        anchor::anchor(&claim, &diffs, text.as_deref()).map_err(str::to_owned)
+        Err(reason.to_owned())
     }
 
-    /// Has a verifier try to refute each finding, and drops those that fall.
-    async fn verify(&mut self, findings: Vec<Finding>, scopes: &[ScopeId]) -> Vec<Finding> {
+    /// Merges repeats, and drops the findings that a verifier refutes. What was merged into one of those gets its own turn.
+    async fn verify(&mut self, mut waiting: Vec<Finding>, scopes: &[ScopeId]) -> Vec<Finding> {
+        let mut standing = Vec::new();
+        while !waiting.is_empty() {
+            let groups = merge(std::mem::take(&mut waiting));
+            let results = self.run_verifiers(&groups, scopes).await;
+            for (group, result) in groups.into_iter().zip(results) {
+                let verdict = Verdict::among(&result.answers);
+                if let Some(Verdict { confirmed: false, reason, .. }) = verdict {
+                    self.harvest.dropped.push(group.lead.dropped(format!("refuted: {reason}")));
+                    waiting.extend(group.repeats);
+                    continue;
+                }
+                let mut finding = group.into_lead(&mut self.harvest.dropped);
+                if let Some(verdict) = verdict {
+                    finding.severity = verdict.severity.unwrap_or(finding.severity);
+                    (finding.verified, finding.verification) = (true, verdict.reason);
+                } else if let Some(shortfall) = result.shortfall {
+                    finding.verification = shortfall.reason;
+                    self.harvest.verifying_remedies.extend(shortfall.remedy);
+                }
+                standing.push(finding);
+            }
+        }
+        standing
+    }
+
+    async fn run_verifiers(&self, groups: &[Group], scopes: &[ScopeId]) -> Vec<StepResult> {
         let (siblings, spec) = (
             self.siblings_by_part(),
             self.spec(prompt::VERIFIER_SYSTEM, VERDICT, VERIFIER_MAX_TURNS),
         );
-        let steps = findings.iter().map(|finding| {
+        let steps = groups.iter().map(|Group { lead: finding, .. }| {
             let part = &self.plan.parts[finding.part];
             let surroundings: String =
                 finding.excerpt.iter().map(|line| line.text.as_str()).collect();
@@ -184,34 +241,6 @@ impl Pipeline<'_> {
                 siblings: &siblings[finding.part],
             }
         });
-        let results = self.runner.run_all(Stage::Verifying, steps.collect(), scopes).await;
-
-        let mut standing = Vec::new();
-        for (finding, result) in findings.into_iter().zip(results) {
-            match (verdict_in(&result.answers), result.ending) {
-                (Some(verdict), _) if verdict.confirmed => {
-                    let severity = verdict.severity.unwrap_or(finding.severity);
-                    standing.push(Finding {
-                        verified: true,
-                        verification: verdict.reason,
-                        severity,
-                        ..finding
-                    });
-                }
-                (Some(verdict), _) => {
-                    self.dropped.push(finding.dropped(format!("refuted: {}", verdict.reason)))
-                }
-                (None, Ending::Completed) => {
-                    standing.push(Finding {
-                        verification: "The verifier gave no verdict".to_owned(),
-                        ..finding
-                    });
-                }
-                (None, ending) => {
-                    standing.push(Finding { verification: ending.to_string(), ..finding })
-                }
-            }
-        }
-        standing
+        self.runner.run_all(Stage::Verifying, steps.collect(), scopes).await
     }
 }

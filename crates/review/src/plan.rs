@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use fleet_budget::Catalog;
+use fleet_budget::{Catalog, SMALLEST_MAX_TOKENS};
 use fleet_protocol::{Effort, ModelChoice, Money, Usage};
 use serde::Serialize;
 
@@ -37,6 +37,9 @@ const VERIFYING_PERCENT: u64 = 25;
 
 /// Only for the outline's estimate. Holds never rely on it.
 const TYPICAL_BYTES_PER_TOKEN: u64 = 3;
+
+/// Roughly what the tools, a speciality and a hold's margin add to a reviewer's first call.
+const FIRST_CALL_EXTRA_TOKENS: u64 = 2_500;
 
 /// What a caller can choose about a review.
 #[derive(Clone, Debug)]
@@ -88,6 +91,9 @@ pub struct Plan {
     pub(crate) skip_reasons: Vec<Option<&'static str>>,
     pub(crate) parts: Vec<Assignment>,
     reading_cost: Money,
+    /// An estimate of the largest hold that a reviewer needs to begin.
+    first_hold: Money,
+    reviewer_notes: Vec<String>,
 }
 
 /// A plan, for people and scripts to look at.
@@ -133,13 +139,12 @@ impl Plan {
     ) -> Result<Self, ReviewError> {
         let model = catalog.choose(&options.model, options.effort)?;
         let price = catalog.price(&model.id)?;
-        let changeset = Changeset::load(source, folder)?;
-        let (files, trees) = (&changeset.files, changeset.trees.as_ref());
+        let mut changeset = Changeset::load(source, folder)?;
+        let (files, trees) = (&changeset.files, changeset.trees.as_deref());
+        triage::excuse(&mut changeset.left_out, trees)?;
         let base = BaseTree::new(trees)?;
-        let reviewers = reviewer::choose(
-            reviewer::load(&base, options.reviewers_dir.as_deref())?,
-            &options.reviewers,
-        )?;
+        let (reviewers, reviewer_notes) =
+            reviewer::load(&base, options.reviewers_dir.as_deref(), &options.reviewers)?;
         let skip_reasons = triage::skip_reasons(files, trees)?;
 
         // A byte is at most a token, so a part always leaves a small window some room.
@@ -166,15 +171,29 @@ impl Plan {
                 }
             })
             .collect();
+        let tokens_in = |part: &Assignment| {
+            (prompt::REVIEWER_SYSTEM.len() + part.opening.len()) as u64 / TYPICAL_BYTES_PER_TOKEN
+        };
+        let first_hold = parts.iter().map(tokens_in).max().map_or(Money::ZERO, |tokens| {
+            price.ceiling(tokens + FIRST_CALL_EXTRA_TOKENS).at(SMALLEST_MAX_TOKENS)
+        });
         let reading_cost = (parts.iter())
             .map(|part| {
-                let tokens = (prompt::REVIEWER_SYSTEM.len() + part.opening.len()) as u64
-                    / TYPICAL_BYTES_PER_TOKEN;
+                let tokens = tokens_in(part);
                 let cache_read = tokens * (part.reviewers.len() as u64 - 1);
                 price.cost(&Usage { cache_write_5m: tokens, cache_read, ..Usage::default() }, false)
             })
             .sum();
-        Ok(Self { options, model, changeset, skip_reasons, parts, reading_cost })
+        Ok(Self {
+            options,
+            model,
+            changeset,
+            skip_reasons,
+            parts,
+            reading_cost,
+            first_hold,
+            reviewer_notes,
+        })
     }
 
     /// The name of this review's ledger, which is the same for every run on the same change.
@@ -187,10 +206,23 @@ impl Plan {
         self.options.budget.scaled(VERIFYING_PERCENT, 100)
     }
 
+    /// Why there is nothing to review, where that may be a mistake.
+    pub fn hint(&self) -> Option<&str> {
+        self.changeset.hint
+    }
+
+    fn budget_warning(&self) -> Option<String> {
+        let needed = self.first_hold.scaled(100, 100 - VERIFYING_PERCENT);
+        (self.options.budget < needed).then(|| {
+            format!("The budget is too small: a reviewer's first call needs one of about {needed}. Raise --max-budget-usd.")
+        })
+    }
+
     pub(crate) fn notes(&self) -> Vec<String> {
         let alone = self.changeset.trees.is_none() && !self.parts.is_empty();
         let note = "The patch fits no repository here, so reviewers see only the patch and not the code around it.";
-        alone.then(|| note.to_owned()).into_iter().collect()
+        let notes = alone.then_some(note).into_iter().chain(self.hint()).map(str::to_owned);
+        notes.chain(self.reviewer_notes.iter().cloned()).collect()
     }
 
     /// The plan, for people and scripts to look at.
@@ -212,7 +244,7 @@ impl Plan {
             diff_reading_estimate: self.reading_cost,
             parts: self.parts.iter().map(outline).collect(),
             files: report::account_for_files(self, FileStatus::Planned, &[]),
-            notes: self.notes(),
+            notes: self.notes().into_iter().chain(self.budget_warning()).collect(),
         }
     }
 }

@@ -9,6 +9,8 @@ use crate::{Finding, Side, reviewer::Reviewer};
 pub(crate) const REVIEWER_SYSTEM: &str = include_str!("../../../config/prompts/reviewer.md");
 pub(crate) const VERIFIER_SYSTEM: &str = include_str!("../../../config/prompts/verifier.md");
 
+pub(crate) const VERIFIER_MAX_TURNS: u32 = 15;
+
 const NO_CHECKOUT: &str = "Only this diff is available. The repository is not, so Read, Grep and Glob will find nothing.\n\n";
 
 /// What comes before the diff.
@@ -34,5 +36,7 @@ pub(crate) fn verifier_task(finding: &Finding, line: Option<u32>) -> String {
         "path": path, "line": line, "line_was_removed": *side == Side::Old, "quote": quote,
         "severity": severity, "title": title, "body": body,
     });
-    format!("Try to refute this claim, then call Verdict.\n\n{claim:#}")
+    format!(
+        "Try to refute this claim, then call Verdict. At most {VERIFIER_MAX_TURNS} of your replies may call tools, Verdict included.\n\n{claim:#}"
+    )
 }

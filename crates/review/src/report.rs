@@ -1,12 +1,15 @@
 //! What a review found, what it covered and what it cost.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fleet_budget::Spend;
-use fleet_protocol::{Ending, Money};
+use fleet_protocol::Money;
 use serde::{Serialize, Serializer};
 
-use crate::{Dropped, Finding, Plan};
+use crate::{
+    Dropped, Finding, Plan,
+    shortfall::{Remedy, Shortfall},
+};
 
 pub(crate) fn dollars<S: Serializer>(amount: &Money, to: S) -> Result<S::Ok, S::Error> {
     to.serialize_f64(amount.dollars())
@@ -43,10 +46,21 @@ pub enum FileStatus {
 pub struct FileReport {
     /// Its path after the change, or before it if it was deleted.
     pub path: String,
+    /// The path that it had, if it was renamed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_path: Option<String>,
     /// What became of it.
     pub status: FileStatus,
     /// Why it was skipped or is unreviewed.
     pub reason: Option<String>,
+}
+
+impl FileReport {
+    /// Its path, after its old one if it was renamed.
+    pub fn label(&self) -> String {
+        let previous = self.previous_path.as_ref();
+        previous.map_or_else(|| self.path.clone(), |previous| format!("{previous} → {}", self.path))
+    }
 }
 
 /// What a review cost.
@@ -64,16 +78,21 @@ pub struct Cost {
     /// What earlier runs on the same change spent, killed ones too.
     #[serde(rename = "earlier_cost_usd", serialize_with = "dollars")]
     pub earlier: Money,
+    /// The part of that which is unconfirmed.
+    #[serde(rename = "earlier_unconfirmed_cost_usd", serialize_with = "dollars")]
+    pub earlier_unconfirmed: Money,
 }
 
 impl Cost {
     pub(crate) fn new(this_run: &Spend, every_run: &Spend) -> Self {
         let total = this_run.total();
+        let earlier = every_run.total() - total;
         Self {
             total,
             unconfirmed: total - this_run.confirmed,
             overrun: this_run.overrun,
-            earlier: every_run.total() - total,
+            earlier,
+            earlier_unconfirmed: earlier - (every_run.confirmed - this_run.confirmed),
         }
     }
 }
@@ -108,13 +127,24 @@ pub struct Report {
     pub summary: Summary,
     /// What reviewers reported and the report leaves out.
     pub dropped: Vec<Dropped>,
+    /// What would get an unfinished review further. Empty if nothing that Fleet knows of would.
+    #[serde(skip)]
+    pub advice: Vec<&'static str>,
 }
 
 /// A reviewer that did not finish its part.
 pub(crate) struct Gap {
     pub(crate) part: usize,
     pub(crate) reviewer: String,
-    pub(crate) ending: Ending,
+    pub(crate) shortfall: Shortfall,
+}
+
+/// What the steps gave besides findings.
+#[derive(Default)]
+pub(crate) struct Harvest {
+    pub(crate) dropped: Vec<Dropped>,
+    pub(crate) gaps: Vec<Gap>,
+    pub(crate) verifying_remedies: BTreeSet<Remedy>,
 }
 
 /// Every changed path once. `covered` is the status of a file that is in a part with no gap.
@@ -122,8 +152,11 @@ pub(crate) fn account_for_files(plan: &Plan, covered: FileStatus, gaps: &[Gap]) 
     let mut unfinished = BTreeMap::<usize, BTreeMap<String, Vec<&str>>>::new();
     for gap in gaps {
         for file in &plan.parts[gap.part].files {
-            let reviewers =
-                unfinished.entry(*file).or_default().entry(gap.ending.to_string()).or_default();
+            let reviewers = unfinished
+                .entry(*file)
+                .or_default()
+                .entry(gap.shortfall.reason.clone())
+                .or_default();
             if !reviewers.contains(&gap.reviewer.as_str()) {
                 reviewers.push(&gap.reviewer);
             }
@@ -134,29 +167,26 @@ pub(crate) fn account_for_files(plan: &Plan, covered: FileStatus, gaps: &[Gap]) 
             let explain = |(ending, reviewers): (&String, &Vec<&str>)| {
                 format!("{}: {ending}", reviewers.join(", "))
             };
-            match (skipped, unfinished.get(&index)) {
-                (Some(reason), _) => (&file.path, FileStatus::Skipped, Some((*reason).to_owned())),
+            let (status, reason) = match (skipped, unfinished.get(&index)) {
+                (Some(reason), _) => (FileStatus::Skipped, Some((*reason).to_owned())),
                 (None, Some(causes)) => (
-                    &file.path,
                     FileStatus::Unreviewed,
                     Some(causes.iter().map(explain).collect::<Vec<_>>().join("; ")),
                 ),
-                (None, None) => (&file.path, covered, None),
-            }
+                (None, None) => (covered, None),
+            };
+            let previous_path = file.previous_path().map(str::to_owned);
+            FileReport { path: file.path.clone(), previous_path, status, reason }
         },
     );
-    let left_out = plan.changeset.left_out.iter().map(|file| {
-        (
-            &file.path,
-            if file.by_choice { FileStatus::Skipped } else { FileStatus::Unreviewed },
-            Some(file.reason.clone()),
-        )
+    let left_out = plan.changeset.left_out.iter().map(|file| FileReport {
+        path: file.path.clone(),
+        previous_path: file.previous_path.clone(),
+        status: if file.by_choice { FileStatus::Skipped } else { FileStatus::Unreviewed },
+        reason: Some(file.reason.clone()),
     });
     // A series of patches may touch one path twice. The gravest status counts.
-    let mut files: Vec<_> = diffed
-        .chain(left_out)
-        .map(|(path, status, reason)| FileReport { path: path.clone(), status, reason })
-        .collect();
+    let mut files: Vec<_> = diffed.chain(left_out).collect();
     files.sort_by(|one, other| one.path.cmp(&other.path).then(other.status.cmp(&one.status)));
     files.dedup_by(|later, first| later.path == first.path);
     files
@@ -166,13 +196,14 @@ impl Report {
     pub(crate) fn new(
         plan: &Plan,
         mut findings: Vec<Finding>,
-        dropped: Vec<Dropped>,
-        gaps: &[Gap],
+        harvest: Harvest,
         cost: Cost,
     ) -> Self {
-        let files = account_for_files(plan, FileStatus::Reviewed, gaps);
+        let Harvest { dropped, gaps, verifying_remedies: mut remedies } = harvest;
+        remedies.extend(gaps.iter().filter_map(|gap| gap.shortfall.remedy));
+        let files = account_for_files(plan, FileStatus::Reviewed, &gaps);
         let steps: usize = plan.parts.iter().map(|part| part.reviewers.len()).sum();
-        let failures = gaps.iter().filter(|gap| matches!(gap.ending, Ending::Failed(..))).count();
+        let failures = gaps.iter().filter(|gap| gap.shortfall.failed).count();
         let status = if steps > 0 && failures == steps && findings.is_empty() {
             Status::Failed
         } else if files.iter().any(|file| file.status == FileStatus::Unreviewed)
@@ -199,6 +230,7 @@ impl Report {
             findings,
             summary,
             dropped,
+            advice: remedies.into_iter().map(Remedy::advice).collect(),
         }
     }
 
@@ -207,14 +239,14 @@ impl Report {
         self.findings.iter().chain(&self.summary.findings)
     }
 
-    /// The files with this status, grouped by their reason.
-    pub fn files_by_reason(&self, status: FileStatus) -> BTreeMap<&str, Vec<&str>> {
+    /// The labels of the files with this status, grouped by their reason.
+    pub fn files_by_reason(&self, status: FileStatus) -> BTreeMap<&str, Vec<String>> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for file in self.files.iter().filter(|file| file.status == status) {
             groups
                 .entry(file.reason.as_deref().unwrap_or_default())
                 .or_default()
-                .push(file.path.as_str());
+                .push(file.label());
         }
         groups
     }
@@ -243,7 +275,7 @@ impl Report {
 
     /// What it cost, in words.
     pub fn cost_line(&self) -> String {
-        let Cost { total, unconfirmed, overrun, earlier } = self.cost;
+        let Cost { total, unconfirmed, overrun, earlier, earlier_unconfirmed } = self.cost;
         let mut line = format!("Cost {total} of a {} budget, on {}.", self.budget, self.model);
         for (amount, remark) in [
             (
@@ -252,6 +284,7 @@ impl Report {
             ),
             (overrun, "of that was billed above what had been held"),
             (earlier, "more went on earlier runs of this review"),
+            (earlier_unconfirmed, "of their cost is unconfirmed"),
         ] {
             line.extend((amount > Money::ZERO).then(|| format!(" {amount} {remark}.")));
         }

@@ -1,24 +1,47 @@
-//! What an earlier attempt at a step did, and whether it still holds.
+//! What an attempt at a step did, read from its journal.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::Path, sync::Arc};
 
-use fleet_protocol::{Ending, Event, Record, Sequel, ToolCall, ToolStatus};
-use fleet_tools::{Toolbox, Workspace};
-use serde_json::Value;
+use fleet_protocol::{Ending, Event, Record, Reply, Sequel, ToolCall, ToolOutput, ToolStatus};
 
-use crate::tools::READING_TOOLS;
+use crate::{claim::Answer, tools::READING_TOOLS};
 
-/// The inputs of every call of `tool` that the model meant, whether or not the tool had time to run.
-pub(crate) fn calls_of(tool: &str, journal: &[Record]) -> Vec<Value> {
-    let meant = journal.iter().flat_map(|record| match &record.event {
+/// The replies that the model meant, whether or not their tools had time to run.
+pub(crate) fn replies(journal: &[Record]) -> impl Iterator<Item = &Reply> {
+    journal.iter().filter_map(|record| match &record.event {
         Event::Replied { reply, sequel, .. }
             if sequel.keeps_reply() || matches!(sequel, Sequel::End(Ending::MaxTurns(_))) =>
         {
-            reply.read().1
+            Some(reply)
         }
-        _ => Vec::new(),
-    });
-    meant.filter(|call| call.name == tool).map(|call| call.input).collect()
+        _ => None,
+    })
+}
+
+pub(crate) fn calls_of(tool: &str, journal: &[Record]) -> Vec<Answer> {
+    let calls = replies(journal)
+        .enumerate()
+        .flat_map(|(index, reply)| reply.read().1.into_iter().map(move |call| (index, call)));
+    calls
+        .filter(|(_, call)| call.name == tool)
+        .map(|(reply, call)| Answer { reply, input: call.input })
+        .collect()
+}
+
+/// The rules and diff that the attempt was given.
+pub(crate) fn opening_of(journal: &[Record]) -> Option<Arc<str>> {
+    match &journal.first()?.event {
+        Event::Started { prompt, .. } => prompt.shared.clone(),
+        _ => None,
+    }
+}
+
+/// The checkout that the attempt last worked in.
+pub(crate) fn checkout_of(journal: &[Record]) -> Option<&Path> {
+    journal.iter().rev().find_map(|record| match &record.event {
+        Event::Started { run, .. } | Event::Resumed(run) => Some(run.workspace.root.as_path()),
+        _ => None,
+    })
 }
 
 /// How the attempt ended, unless it was killed first.
@@ -29,12 +52,9 @@ pub(crate) fn ending_of(journal: &[Record]) -> Option<&Ending> {
     }
 }
 
-/// Whether everything that the attempt read or searched for would give the same answer now.
-pub(crate) async fn reads_are_unchanged(
-    journal: &[Record],
-    toolbox: &Toolbox,
-    workspace: &Workspace,
-) -> bool {
+/// Everything that the attempt read or searched for, with the answer that it got.
+pub(crate) fn reads_of(journal: &[Record]) -> Vec<(ToolCall, &ToolOutput)> {
+    let mut reads = Vec::new();
     let (mut calls, mut may_not_have_run) = (HashMap::<String, ToolCall>::new(), false);
     for record in journal {
         match &record.event {
@@ -46,20 +66,12 @@ pub(crate) async fn reads_are_unchanged(
             Event::ToolFinished { output, .. }
                 if output.status != ToolStatus::Ok && may_not_have_run => {}
             Event::ToolFinished { call, output } => {
-                let Some(call) =
-                    calls.remove(call).filter(|call| READING_TOOLS.contains(&call.name.as_str()))
-                else {
-                    continue;
-                };
-                let now = toolbox.run(&call.name, call.input, workspace).await;
-                if now.status != output.status
-                    || (now.status == ToolStatus::Ok && now.text != output.text)
-                {
-                    return false;
-                }
+                let call =
+                    calls.remove(call).filter(|call| READING_TOOLS.contains(&call.name.as_str()));
+                reads.extend(call.map(|call| (call, output)));
             }
             _ => {}
         }
     }
-    true
+    reads
 }

@@ -5,7 +5,11 @@ use std::{fs, path::Path};
 use fleet_settings::{parse_front_matter, read_text_file};
 use serde::Deserialize;
 
-use crate::{ReviewError, rules::BaseTree};
+use crate::{
+    ReviewError,
+    rules::{BaseTree, in_base},
+    tools::READING_TOOLS,
+};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("correctness.md", include_str!("../../../config/reviewers/correctness.md")),
@@ -18,7 +22,7 @@ const MAX_REVIEWERS: usize = 32;
 const MAX_NAME_BYTES: usize = 64;
 const DEFAULT_MAX_TURNS: u32 = 30;
 
-/// There is no `model`, `effort` or `tools`: the reviewers of a part share them, so that they share its cache.
+/// The reviewers of a part share their model and tools, and so its cache. `model` and `tools` can only agree.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Settings {
@@ -27,6 +31,27 @@ struct Settings {
     _description: Option<String>,
     min_lines: Option<usize>,
     max_turns: Option<u32>,
+    model: Option<String>,
+    tools: Option<Tools>,
+    #[serde(rename = "color")]
+    _color: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`tools` takes names with commas between them, or a list")]
+enum Tools {
+    Line(String),
+    List(Vec<String>),
+}
+
+impl Tools {
+    fn only_read(&self) -> bool {
+        let is_reading = |name: &str| READING_TOOLS.contains(&name.trim());
+        match self {
+            Self::Line(line) => line.split(',').all(is_reading),
+            Self::List(names) => names.iter().all(|name| is_reading(name)),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +67,16 @@ impl Reviewer {
     fn parse(file: &str, text: &str) -> Result<Self, ReviewError> {
         let (settings, speciality) = parse_front_matter::<Settings>(text)
             .map_err(|cause| ReviewError::in_file(file, cause))?;
-        let Settings { name, min_lines, max_turns, .. } = settings;
+        let Settings { name, min_lines, max_turns, model, tools, .. } = settings;
+        if model.is_some_and(|model| model != "inherit") {
+            return Err(ReviewError::in_file(
+                file,
+                "`model` can only be `inherit`; choose one for all reviewers with --model",
+            ));
+        }
+        if tools.is_some_and(|tools| !tools.only_read()) {
+            return Err(ReviewError::in_file(file, "`tools` can only name Read, Glob and Grep"));
+        }
         if !(1..=MAX_NAME_BYTES).contains(&name.len())
             || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
         {
@@ -63,21 +97,42 @@ impl Reviewer {
     }
 }
 
-/// Every reviewer. One with the name of an earlier one takes its place.
-pub(crate) fn load(base: &BaseTree, folder: Option<&Path>) -> Result<Vec<Reviewer>, ReviewError> {
-    let mut files: Vec<_> =
-        BUILT_IN.iter().map(|(file, text)| ((*file).to_owned(), (*text).to_owned())).collect();
+/// The reviewers with these names, or all if none is named, and a note on each file that was passed over.
+///
+/// The change cannot mend a file in the base commit, so naming reviewers gets round a broken one.
+pub(crate) fn load(
+    base: &BaseTree,
+    folder: Option<&Path>,
+    names: &[String],
+) -> Result<(Vec<Reviewer>, Vec<String>), ReviewError> {
+    let (mut found, mut broken) = (Vec::new(), Vec::new());
+    for (file, text) in BUILT_IN {
+        found.push((file.to_owned(), Reviewer::parse(file, text)?));
+    }
     let in_repository =
         |path: &&str| path.strip_prefix(IN_REPOSITORY).is_some_and(is_reviewer_file);
-    files.extend(
-        base.read(&base.paths().filter(in_repository).take(MAX_REVIEWERS + 1).collect::<Vec<_>>())?,
-    );
-    if let Some(folder) = folder {
-        files.extend(read_folder(folder)?);
+    let paths: Vec<_> = base.paths().filter(in_repository).take(MAX_REVIEWERS + 1).collect();
+    for (path, text) in base.read(&paths)? {
+        let file = in_base(&path);
+        match text.and_then(|text| Reviewer::parse(&file, &text)) {
+            Ok(reviewer) => found.push((file, reviewer)),
+            Err(error) => broken.push(error),
+        }
     }
-    let mut reviewers: Vec<Reviewer> = Vec::new();
-    for (file, text) in files {
+    for (file, text) in folder.map(read_folder).transpose()?.into_iter().flatten() {
         let reviewer = Reviewer::parse(&file, &text)?;
+        found.push((file, reviewer));
+    }
+    let chosen = choose(latest_of_each_name(found)?, names);
+    if !broken.is_empty() && (names.is_empty() || chosen.is_err()) {
+        return Err(broken.swap_remove(0));
+    }
+    Ok((chosen?, broken.iter().map(|error| format!("Passed over {error}")).collect()))
+}
+
+fn latest_of_each_name(found: Vec<(String, Reviewer)>) -> Result<Vec<Reviewer>, ReviewError> {
+    let mut reviewers: Vec<Reviewer> = Vec::new();
+    for (file, reviewer) in found {
         match reviewers.iter().position(|known| known.name == reviewer.name) {
             Some(known) => reviewers[known] = reviewer,
             None if reviewers.len() < MAX_REVIEWERS => reviewers.push(reviewer),
@@ -94,7 +149,8 @@ pub(crate) fn load(base: &BaseTree, folder: Option<&Path>) -> Result<Vec<Reviewe
 
 /// Editors and archivers leave hidden files beside the real ones.
 fn is_reviewer_file(name: &str) -> bool {
-    name.ends_with(".md") && !name.starts_with('.') && !name.contains('/') && name != "README.md"
+    let name = name.to_ascii_lowercase();
+    name.ends_with(".md") && !name.starts_with('.') && !name.contains('/') && name != "readme.md"
 }
 
 fn read_folder(folder: &Path) -> Result<Vec<(String, String)>, ReviewError> {
@@ -122,10 +178,7 @@ fn read_folder(folder: &Path) -> Result<Vec<(String, String)>, ReviewError> {
 }
 
 /// The reviewers with these names, each of which then reads every part.
-pub(crate) fn choose(
-    reviewers: Vec<Reviewer>,
-    names: &[String],
-) -> Result<Vec<Reviewer>, ReviewError> {
+fn choose(reviewers: Vec<Reviewer>, names: &[String]) -> Result<Vec<Reviewer>, ReviewError> {
     if let Some(name) =
         names.iter().find(|name| reviewers.iter().all(|reviewer| reviewer.name != **name))
     {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::{FileStatus, Finding, Report, Severity, Side, Status, digest::digest};
+use crate::{FileStatus, Finding, Report, Severity, Side, Status, digest::digest, visible};
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
@@ -15,8 +15,9 @@ fn location(path: &str) -> Value {
     json!({"physicalLocation": {"artifactLocation": {"uri": uri}}})
 }
 
-/// In SARIF's plain text, square brackets make links.
+/// In SARIF's plain text, square brackets make links, and viewers print control characters as they are.
 fn message(text: &str) -> Value {
+    let text = text.lines().map(visible).collect::<Vec<_>>().join("\n");
     json!({"text": text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]")})
 }
 

@@ -1,11 +1,17 @@
 //! The change to review, from wherever it comes.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use fleet_diff::FileDiff;
-use fleet_git::{Comparison, GitError, LeftOut, Repository};
+use fleet_git::{Comparison, GitError, LeftOut, Repository, take_withheld_text};
 
 use crate::ReviewError;
+
+const EMPTY_PATCH: &str = "The patch is empty; check the command that made it.";
+const ONLY_UNCOMMITTED: &str =
+    "No commit differs from the base; add --uncommitted to review the edits in the work tree.";
+const NOTHING_UNCOMMITTED: &str =
+    "To review a branch's commits, add --base and the branch that it is meant for.";
 
 /// What to review.
 #[derive(Clone, Debug)]
@@ -30,9 +36,11 @@ pub(crate) struct Changeset {
     pub(crate) files: Vec<FileDiff>,
     pub(crate) left_out: Vec<LeftOut>,
     /// The trees before and after. A patch that fits no repository has none.
-    pub(crate) trees: Option<Comparison>,
+    pub(crate) trees: Option<Arc<Comparison>>,
     /// Keeps the steps of one repository from being reused for another.
     pub(crate) repository: String,
+    /// What the user may have meant, if nothing changed.
+    pub(crate) hint: Option<&'static str>,
 }
 
 impl Changeset {
@@ -42,29 +50,46 @@ impl Changeset {
             .as_ref()
             .map(|repository| repository.identity().display().to_string())
             .unwrap_or_default();
-        let mut trees = match source {
-            Source::Range { base, head } => repository?.compare_range(base, head)?,
-            Source::Uncommitted { base } => repository?.compare_uncommitted(base.as_deref())?,
-            Source::Patch(patch) => {
-                let files = fleet_diff::parse_patch(patch)?;
-                let applied = match repository {
-                    Ok(repository) => repository.compare_patch(patch, &files)?,
-                    Err(GitError::NotARepository | GitError::NotInstalled) => None,
-                    Err(error) => return Err(error.into()),
-                };
-                let Some(trees) = applied else {
-                    return Ok(Self {
-                        files,
-                        left_out: Vec::new(),
-                        trees: None,
-                        repository: identity,
-                    });
-                };
-                trees
-            }
+        let placed = |mut trees: Comparison| Self {
+            files: std::mem::take(&mut trees.files),
+            left_out: std::mem::take(&mut trees.left_out),
+            trees: Some(Arc::new(trees)),
+            repository: identity.clone(),
+            hint: None,
         };
-        let (files, left_out) =
-            (std::mem::take(&mut trees.files), std::mem::take(&mut trees.left_out));
-        Ok(Self { files, left_out, trees: Some(trees), repository: identity })
+        Ok(match source {
+            Source::Range { base, head } => {
+                let repository = repository?;
+                let changeset = placed(repository.compare_range(base, head)?);
+                let has_edits = || {
+                    repository.compare_uncommitted(None).is_ok_and(|work| !work.files.is_empty())
+                };
+                let is_mistaken = changeset.is_empty() && head == "HEAD" && has_edits();
+                Self { hint: is_mistaken.then_some(ONLY_UNCOMMITTED), ..changeset }
+            }
+            Source::Uncommitted { base } => {
+                let changeset = placed(repository?.compare_uncommitted(base.as_deref())?);
+                let is_mistaken = changeset.is_empty() && base.is_none();
+                Self { hint: is_mistaken.then_some(NOTHING_UNCOMMITTED), ..changeset }
+            }
+            Source::Patch(patch) => {
+                let mut files = fleet_diff::parse_patch(patch)?;
+                let repository = match repository {
+                    Err(GitError::NotARepository | GitError::NotInstalled) => None,
+                    found => Some(found?),
+                };
+                let trees = repository.as_ref().map(|found| found.compare_patch(patch, &files));
+                if let Some(trees) = trees.transpose()?.flatten() {
+                    return Ok(placed(trees));
+                }
+                let hint = files.is_empty().then_some(EMPTY_PATCH);
+                let left_out = take_withheld_text(&mut files, repository.as_ref())?;
+                Self { files, left_out, trees: None, repository: identity, hint }
+            }
+        })
+    }
+
+    fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.left_out.is_empty()
     }
 }

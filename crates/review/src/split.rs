@@ -88,8 +88,8 @@ impl Packer {
         }
         self.size += heading.len() + rows.iter().map(Row::size).sum::<usize>();
         // A rename or a change of mode has no lines, and is a change all the same.
-        self.open.weight +=
-            rows.iter().filter(|row| row.is_change()).count().max(1) * line_weight(&file.path);
+        let lines = rows.iter().filter(|row| row.is_change()).count().max(1);
+        self.open.weight += lines * file.paths().map(line_weight).max().unwrap_or(1);
         self.open.files.push(index);
     }
 

@@ -16,14 +16,16 @@ use fleet_protocol::{
 use fleet_runtime::{Fleet, Order, RunHandle};
 use fleet_tools::{Toolbox, Workspace};
 use futures::{StreamExt, stream};
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Activity, Options, Progress, Stage, Watcher,
+    claim::Answer,
     digest::digest,
+    replay::Replays,
     reuse,
-    tools::{REPORT_FINDING, VERDICT, Verdict},
+    shortfall::Shortfall,
+    tools::{REPORT_FINDING, VERDICT},
 };
 
 /// How long siblings wait for their leader's reply to begin before they pay for their own cache entry.
@@ -46,9 +48,19 @@ pub(crate) struct Step<'a> {
 }
 
 pub(crate) struct StepResult {
-    pub(crate) ending: Ending,
-    /// The inputs of its ReportFinding or Verdict calls.
-    pub(crate) answers: Vec<Value>,
+    pub(crate) shortfall: Option<Shortfall>,
+    /// Its ReportFinding or Verdict calls.
+    pub(crate) answers: Vec<Answer>,
+    /// The part as it was given, whose line numbers a rebase may since have changed.
+    pub(crate) opening: Option<Arc<str>>,
+}
+
+impl StepResult {
+    fn new(stage: Stage, ending: &Ending, journal: &[Record]) -> Self {
+        let answers = reuse::calls_of(stage.answering_tool(), journal);
+        let shortfall = Shortfall::of(stage, ending, &answers, journal);
+        Self { shortfall, answers, opening: reuse::opening_of(journal) }
+    }
 }
 
 pub(crate) struct Runner<'a> {
@@ -61,11 +73,12 @@ pub(crate) struct Runner<'a> {
     pub(crate) interrupt: &'a CancellationToken,
     /// Set by a failure that every other step would meet too.
     pub(crate) hopeless: OnceLock<Ending>,
+    pub(crate) replays: Replays,
 }
 
 enum Attempt {
     Run(AgentId),
-    Reuse(Vec<Value>),
+    Reuse(StepResult),
 }
 
 impl Stage {
@@ -75,10 +88,6 @@ impl Stage {
             Self::Verifying => VERDICT,
         }
     }
-}
-
-pub(crate) fn verdict_in(answers: &[Value]) -> Option<Verdict> {
-    answers.iter().rev().find_map(|answer| serde_json::from_value(answer.clone()).ok())
 }
 
 impl Runner<'_> {
@@ -125,29 +134,24 @@ impl Runner<'_> {
         scopes: &[ScopeId],
     ) -> StepResult {
         let tell = |activity| (self.watcher)(Progress::Step(index, activity));
-        let failed = |cause: String| Ending::Failed(FailureKind::Crashed, cause);
+        let failed = |error: BusError| {
+            StepResult::new(stage, &Ending::Failed(FailureKind::Crashed, error.to_string()), &[])
+        };
         let result = match self.find_attempt(stage, id).await {
-            Ok(Attempt::Reuse(answers)) => {
+            Ok(Attempt::Reuse(result)) => {
                 tell(Activity::Done { reused: true });
-                return StepResult { ending: Ending::Completed, answers };
+                return result;
             }
             Ok(Attempt::Run(agent)) => {
                 let ending = self.run_agent(&agent, step, scopes, &tell).await;
-                match self.fleet.journal(&agent).await {
-                    Ok(journal) => StepResult {
-                        ending,
-                        answers: reuse::calls_of(stage.answering_tool(), &journal),
-                    },
-                    Err(error) => {
-                        StepResult { ending: failed(error.to_string()), answers: Vec::new() }
-                    }
-                }
+                let journal = self.fleet.journal(&agent).await;
+                journal.map_or_else(failed, |journal| StepResult::new(stage, &ending, &journal))
             }
-            Err(error) => StepResult { ending: failed(error.to_string()), answers: Vec::new() },
+            Err(error) => failed(error),
         };
-        tell(match &result.ending {
-            Ending::Completed => Activity::Done { reused: false },
-            ending => Activity::Unfinished(ending.to_string()),
+        tell(match &result.shortfall {
+            None => Activity::Done { reused: false },
+            Some(shortfall) => Activity::Unfinished(shortfall.reason.clone()),
         });
         result
     }
@@ -166,21 +170,28 @@ impl Runner<'_> {
             }
             next += 1;
         }
-        let answers = reuse::calls_of(stage.answering_tool(), &last);
         let ending = reuse::ending_of(&last);
-        let succeeded = match stage {
-            Stage::Reviewing => ending == Some(&Ending::Completed),
-            Stage::Verifying => verdict_in(&answers).is_some(),
-        };
+        let result = ending.map(|ending| StepResult::new(stage, ending, &last));
+        let success = result.filter(|result| result.shortfall.is_none());
         let stopped = !last.is_empty() && matches!(ending, None | Some(Ending::Halted(_)));
         let holds = !self.options.fresh
-            && (succeeded || stopped)
-            && reuse::reads_are_unchanged(&last, &self.toolbox, &self.workspace).await;
-        Ok(match (holds, succeeded && ending.is_some()) {
-            (true, true) => Attempt::Reuse(answers),
-            (true, false) => Attempt::Run(attempt(next - 1)),
+            && (success.is_some() || stopped)
+            && self.reads_are_unchanged(&last).await;
+        Ok(match (holds, success) {
+            (true, Some(result)) => Attempt::Reuse(result),
+            (true, None) => Attempt::Run(attempt(next - 1)),
             (false, _) => Attempt::Run(attempt(next)),
         })
+    }
+
+    async fn reads_are_unchanged(&self, journal: &[Record]) -> bool {
+        // A checkout is named after what it holds.
+        if reuse::checkout_of(journal) == Some(&self.workspace_spec.root) {
+            return true;
+        }
+        let replay =
+            self.replays.all_match(reuse::reads_of(journal), &self.toolbox, &self.workspace);
+        self.interrupt.run_until_cancelled(replay).await == Some(true)
     }
 
     async fn run_agent(

@@ -7,59 +7,21 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use fleet_protocol::{ToolOutput, ToolSpec};
-use fleet_tools::{Tool, Toolbox, Workspace, parse_input};
-use serde::Deserialize;
+use fleet_tools::{FileError, Tool, Toolbox, Workspace};
 use serde_json::{Value, json};
 
-use crate::{Severity, anchor};
+use crate::{
+    anchor,
+    claim::{Claim, Verdict},
+};
 
 pub(crate) const REPORT_FINDING: &str = "ReportFinding";
 pub(crate) const VERDICT: &str = "Verdict";
 pub(crate) const READING_TOOLS: [&str; 3] = ["Read", "Glob", "Grep"];
 
-const MAX_TITLE_BYTES: usize = 1_000;
-const MAX_TEXT_BYTES: usize = 20_000;
-
 /// Every tool that a review's agents use.
 pub fn toolbox() -> Toolbox {
     Toolbox::built_in().with(Arc::new(ReportFinding)).with(Arc::new(GiveVerdict))
-}
-
-/// A finding as the reviewer gave it.
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Claim {
-    pub(crate) path: String,
-    pub(crate) line: u32,
-    pub(crate) quote: String,
-    pub(crate) severity: Severity,
-    pub(crate) title: String,
-    pub(crate) body: String,
-}
-
-impl Claim {
-    pub(crate) fn parse(input: Value) -> Result<Self, ToolOutput> {
-        let claim: Self = parse_input(input)?;
-        for (name, text, most) in [
-            ("path", &claim.path, MAX_TEXT_BYTES),
-            ("quote", &claim.quote, MAX_TEXT_BYTES),
-            ("title", &claim.title, MAX_TITLE_BYTES),
-            ("body", &claim.body, MAX_TEXT_BYTES),
-        ] {
-            if text.trim().is_empty() || text.len() > most {
-                return Err(ToolOutput::failed(format!(
-                    "`{name}` must hold some text, and at most {most} bytes."
-                )));
-            }
-        }
-        Ok(claim)
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Verdict {
-    pub(crate) confirmed: bool,
-    pub(crate) reason: String,
-    pub(crate) severity: Option<Severity>,
 }
 
 fn severity_schema(description: &str) -> Value {
@@ -95,18 +57,22 @@ impl Tool for ReportFinding {
             Ok(claim) => (claim, workspace.clone()),
             Err(output) => return output,
         };
-        let misquoted = move || {
-            workspace
-                .read_text(&claim.path)
-                .is_ok_and(|text| !anchor::holds_quote(&text, &claim.quote))
-        };
-        match tokio::task::spawn_blocking(misquoted).await {
-            Ok(true) => ToolOutput::ok(
-                "Recorded, but the file does not hold this quote. That is fine for a removed line. Otherwise the finding \
-                 will be dropped: report it again with the exact code.",
-            ),
-            _ => ToolOutput::ok("Recorded."),
-        }
+        let doubt = tokio::task::spawn_blocking(move || doubt_about(&claim, &workspace));
+        ToolOutput::ok(doubt.await.ok().flatten().unwrap_or("Recorded."))
+    }
+}
+
+fn doubt_about(claim: &Claim, workspace: &Workspace) -> Option<&'static str> {
+    match workspace.read_text(&claim.path) {
+        Ok(text) if !anchor::holds_quote(&text, &claim.quote) => Some(
+            "Recorded, but the file does not hold this quote. That is fine for a removed line. Otherwise the finding \
+             will be dropped: report it again with the exact code.",
+        ),
+        Err(FileError::NotFound(_) | FileError::Folder(_) | FileError::Outside) => Some(
+            "Recorded, but no file has this path. That is fine if the diff names it so. Otherwise the finding may \
+             be dropped: report it again with the whole path from the repository's root.",
+        ),
+        _ => None,
     }
 }
 
@@ -132,6 +98,6 @@ impl Tool for GiveVerdict {
     }
 
     async fn run(&self, input: Value, _: &Workspace) -> ToolOutput {
-        parse_input::<Verdict>(input).map_or_else(|output| output, |_| ToolOutput::ok("Recorded."))
+        Verdict::parse(input).map_or_else(|output| output, |_| ToolOutput::ok("Recorded."))
     }
 }

@@ -2,8 +2,13 @@
 //!
 //! Whether a file is generated is asked of the base commit, so a change cannot excuse itself.
 
-use fleet_diff::{Change, FileDiff, LineKind, Mode};
-use fleet_git::{Comparison, GitError};
+use fleet_diff::{Change, FileDiff, Mode};
+use fleet_git::{Comparison, GitError, LeftOut};
+
+use crate::{
+    generated::{HEADER_BYTES, stays_generated},
+    minified::is_minified,
+};
 
 const LOCK_FILES: &[&str] = &[
     ".terraform.lock.hcl",
@@ -32,9 +37,11 @@ const LOCK_FILES: &[&str] = &[
     "uv.lock",
     "yarn.lock",
 ];
-const MINIFIED_ENDINGS: &[&str] = &[".min.js", ".min.css", ".js.map", ".css.map"];
-const MINIFIED_LINE_BYTES: usize = 500;
 const PROSE_ENDINGS: &[&str] = &[".md", ".rst", ".adoc"];
+
+/// These steer agents, so they are not mere prose.
+const INSTRUCTION_NAMES: &[&str] =
+    &["claude.md", "claude.local.md", "agents.md", "review.md", ".claude", ".fleet"];
 const RISKY_WORDS: &[&str] = &[
     "auth",
     "authentication",
@@ -56,43 +63,54 @@ const RISKY_WORDS: &[&str] = &[
     "workflows",
 ];
 
-/// A generator says so in the first lines.
-const HEADER_BYTES: usize = 1_024;
-const HEADER_LINES: usize = 5;
-
 /// A changed line in a risky file counts as this many.
 const RISK_WEIGHT: usize = 4;
 
-/// For each file, why it is skipped, if it is.
+/// For each file, why it is skipped, if it is. A rename is skipped only if both of its paths would be.
 pub(crate) fn skip_reasons(
     files: &[FileDiff],
     trees: Option<&Comparison>,
 ) -> Result<Vec<Option<&'static str>>, GitError> {
-    let mut reasons: Vec<_> = files.iter().map(reason_in_itself).collect();
-    let Some(trees) = trees else { return Ok(reasons) };
-    let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
-    let (attributes, headers) =
-        (trees.generated_at_base(&paths)?, trees.base_files(&paths, HEADER_BYTES)?);
-    for (((file, reason), marked), header) in
-        files.iter().zip(&mut reasons).zip(attributes).zip(headers)
-    {
-        if marked {
-            reason.get_or_insert("generated, says the base commit's .gitattributes");
-        } else if header.is_some_and(|header| stays_generated(file, &header)) {
-            reason.get_or_insert("generated, says its header in the base commit");
-        }
-    }
-    Ok(reasons)
+    let paths: Vec<_> = files.iter().flat_map(FileDiff::paths).collect();
+    let (attributes, headers) = match trees {
+        Some(trees) => (trees.generated_at_base(&paths)?, trees.base_files(&paths, HEADER_BYTES)?),
+        None => Default::default(),
+    };
+    let mut at_base = attributes.into_iter().zip(headers);
+    let mut reason_under = |path: &str, file: &FileDiff| {
+        let (marked, header) = at_base.next().unwrap_or_default();
+        let has_header =
+            header.is_some_and(|header| stays_generated(file, &header, is_prose(path)));
+        reason_in_itself(path, file)
+            .or(marked.then_some("generated, says the base commit's .gitattributes"))
+            .or(has_header.then_some("generated, says its header in the base commit"))
+    };
+    let reason = |file: &FileDiff| {
+        let reasons = file.paths().map(|path| reason_under(path, file));
+        reasons.reduce(|new, old| old.and(new)).flatten()
+    };
+    Ok(files.iter().map(reason).collect())
 }
 
-fn reason_in_itself(file: &FileDiff) -> Option<&'static str> {
-    let name = file.path.rsplit('/').next().unwrap_or_default();
-    let has_long_line = || {
-        file.hunks
-            .iter()
-            .flat_map(|hunk| &hunk.lines)
-            .any(|line| line.text.len() > MINIFIED_LINE_BYTES)
+/// Counts a file that could not be diffed as skipped, if it would have been skipped anyway.
+pub(crate) fn excuse(left_out: &mut [LeftOut], trees: Option<&Comparison>) -> Result<(), GitError> {
+    let missed: Vec<_> = left_out.iter_mut().filter(|file| !file.by_choice).collect();
+    let stand_in = |file: &&mut LeftOut| {
+        let change =
+            file.previous_path.clone().map_or(Change::Modified, |from| Change::Renamed { from });
+        FileDiff::new(&file.path, change)
     };
+    let reasons = skip_reasons(&missed.iter().map(stand_in).collect::<Vec<_>>(), trees)?;
+    for (file, reason) in missed.into_iter().zip(reasons) {
+        if let Some(reason) = reason {
+            (file.by_choice, file.reason) = (true, reason.to_owned());
+        }
+    }
+    Ok(())
+}
+
+fn reason_in_itself(path: &str, file: &FileDiff) -> Option<&'static str> {
+    let name = path.rsplit('/').next().unwrap_or_default();
     match file.new_mode.as_ref().or(file.old_mode.as_ref()) {
         Some(Mode::Submodule)
             if file.old_mode.as_ref().is_none_or(|old| *old == Mode::Submodule) =>
@@ -102,40 +120,22 @@ fn reason_in_itself(file: &FileDiff) -> Option<&'static str> {
         Some(Mode::Symlink) => None,
         _ if file.binary => Some("binary"),
         _ if LOCK_FILES.contains(&name) => Some("lock file"),
-        _ if MINIFIED_ENDINGS.iter().any(|ending| name.ends_with(ending)) && has_long_line() => {
-            Some("minified")
-        }
+        _ if is_minified(path, file) => Some("minified"),
         _ => None,
     }
 }
 
-/// A file that loses its header is being taken over by hand, and a link's header is its target's.
-fn stays_generated(file: &FileDiff, base_start: &[u8]) -> bool {
-    let lines =
-        |kind| file.hunks.iter().flat_map(|hunk| &hunk.lines).filter(move |line| line.kind == kind);
-    let marks = |kind| lines(kind).any(|line| is_marker(&line.text));
-    let loses_header =
-        file.change != Change::Deleted && marks(LineKind::Removed) && !marks(LineKind::Added);
-    let is_link = [&file.old_mode, &file.new_mode].contains(&&Some(Mode::Symlink));
-    String::from_utf8_lossy(base_start).lines().take(HEADER_LINES).any(is_marker)
-        && !loses_header
-        && !is_link
-}
-
-fn is_marker(line: &str) -> bool {
-    let line = line.trim_start_matches(['\u{feff}', ' ', '\t']).to_lowercase();
-    let is_comment = ["//", "/*", "*", "#", "--", ";", "<!--", "%"]
-        .iter()
-        .any(|opening| line.starts_with(opening));
-    let says_so = line.contains(concat!("@", "generated")) || line.contains("<auto-generated");
-    is_comment && (says_so || (line.contains("generated") && line.contains("do not edit")))
+fn is_prose(path: &str) -> bool {
+    let path = path.to_lowercase();
+    PROSE_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
 /// What one changed line of this file adds to the size of its part.
 pub(crate) fn line_weight(path: &str) -> usize {
     let path = path.to_lowercase();
+    let instructs = path.split('/').any(|name| INSTRUCTION_NAMES.contains(&name));
     match path.split(|c: char| !c.is_alphanumeric()).any(|word| RISKY_WORDS.contains(&word)) {
-        _ if PROSE_ENDINGS.iter().any(|ending| path.ends_with(ending)) => 0,
+        _ if is_prose(&path) && !instructs => 0,
         true => RISK_WEIGHT,
         false => 1,
     }
@@ -146,23 +146,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_comment_can_mark_a_file_as_generated() {
-        for (line, marks) in [
-            ("// Code generated by protoc-gen-go. DO NOT EDIT.", true),
-            ("\u{feff}# Generated by the protocol buffer compiler.  DO NOT EDIT!", true),
-            (concat!(" * @", "generated"), true),
-            ("print('Code generated by me. DO NOT EDIT.')", false),
-            ("// Ids are generated at random.", false),
-        ] {
-            assert_eq!(is_marker(line), marks, "{line}");
-        }
-    }
-
-    #[test]
     fn risky_paths_weigh_more_and_prose_nothing() {
         let weights =
             ["src/auth/token.py", "src/author.py", ".github/workflows/ci.yml", "docs/auth.md"]
                 .map(line_weight);
         assert_eq!(weights, [RISK_WEIGHT, 1, RISK_WEIGHT, 0]);
+    }
+
+    #[test]
+    fn instructions_to_agents_are_not_prose() {
+        let paths = [
+            "CLAUDE.md",
+            "api/AGENTS.md",
+            "REVIEW.md",
+            ".claude/commands/x.md",
+            ".fleet/reviewers/r.md",
+        ];
+        assert_eq!(paths.map(line_weight), [1; 5]);
     }
 }
