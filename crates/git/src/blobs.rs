@@ -7,6 +7,9 @@ use crate::command::terminated;
 use crate::error::could_not;
 use crate::scratch::Scratch;
 
+/// For fewer blobs, a further process costs more time than it saves.
+pub(crate) const FEWEST_PER_PROCESS: usize = 500;
+
 pub(crate) enum Request<'a> {
     /// A blob that must exist.
     Id(&'a str),

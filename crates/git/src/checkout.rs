@@ -17,8 +17,6 @@ use crate::scratch::Scratch;
 use crate::tree::{self, Entry};
 use crate::{GitError, MAX_FILE_BYTES};
 
-const FEWEST_FILES_PER_PROCESS: usize = 500;
-
 /// Makes every folder, then the files, then the symlinks, and never replaces anything.
 /// That order is why nothing can be written through a symlink.
 pub(crate) fn write(
@@ -61,7 +59,7 @@ pub(crate) fn write(
     };
     let (links, files): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|entry| entry.mode == Mode::Symlink);
-    in_shares(&files, FEWEST_FILES_PER_PROCESS, write_all)
+    in_shares(&files, blobs::FEWEST_PER_PROCESS, write_all)
         .into_iter()
         .collect::<Result<(), _>>()?;
     write_all(&links)

@@ -7,7 +7,7 @@ use fleet_diff::{FileDiff, parse_git_output};
 
 use crate::blobs::{self, Request};
 use crate::changes::{Changed, Version};
-use crate::command::{in_shares, read_at_most};
+use crate::command::{in_parallel, in_shares, read_at_most};
 use crate::content::Kind;
 use crate::scratch::Scratch;
 use crate::source_code::is_source_code;
@@ -145,8 +145,11 @@ impl Differ<'_> {
         if pairs.is_empty() {
             return Ok(Shown::new());
         }
-        let old = self.flat_tree(pairs.iter().filter_map(|pair| Some((pair.at, pair.old?))))?;
-        let new = self.flat_tree(pairs.iter().filter_map(|pair| Some((pair.at, pair.new?))))?;
+        let (old, new) = in_parallel(
+            || self.flat_tree(pairs.iter().filter_map(|pair| Some((pair.at, pair.old?)))),
+            || self.flat_tree(pairs.iter().filter_map(|pair| Some((pair.at, pair.new?)))),
+        );
+        let (old, new) = (old?, new?);
         let git = self
             .scratch
             .git("diff-tree")

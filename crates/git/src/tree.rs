@@ -9,7 +9,7 @@ pub(crate) use fleet_diff::path_label as label;
 
 use crate::GitError;
 use crate::blobs::{self, Request};
-use crate::command::fields;
+use crate::command::{fields, in_shares};
 use crate::scratch::Scratch;
 
 /// A file, symlink or submodule.
@@ -108,11 +108,19 @@ impl Tree {
                 _ => None,
             });
         let (places, requests): (Vec<_>, Vec<_>) = requests.unzip();
+        let shares = in_shares(&requests, blobs::FEWEST_PER_PROCESS, |requests| {
+            let mut found = vec![None; requests.len()];
+            blobs::each(scratch, requests, max_bytes as u64, |at, content| {
+                found[at] = Some(content.to_vec());
+                Ok(())
+            })
+            .map(|()| found)
+        });
+        let found = shares.into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut contents = vec![None; labels.len()];
-        blobs::each(scratch, &requests, max_bytes as u64, |at, content| {
-            contents[places[at]] = Some(content.to_vec());
-            Ok(())
-        })?;
+        for (at, content) in places.into_iter().zip(found.into_iter().flatten()) {
+            contents[at] = content;
+        }
         Ok(contents)
     }
 }
