@@ -1,35 +1,44 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-# Python packages, each in an environment of its own.
-RUFF := $(TARGET)/python/ruff==0.17.8
-AGENT_SDK := $(TARGET)/python/claude-agent-sdk==0.2.205
+# Bedrock and Vertex are a large build, so only releases and their own tests have them.
+PROVIDERS := bedrock,vertex
 
-.PHONY: demo test lint bench toolchain
+PYTHON := $(TARGET)/python/tests
+CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
+
+.PHONY: demo test lint bench dist toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
 	@$(TARGET)/debug/fleet-demo $(TARGET)/debug/fleet
 
-test: toolchain
+test: toolchain $(PYTHON)/installed
 	cargo test --locked --workspace
+	cargo test --locked --package fleet-model --features $(PROVIDERS)
 
-lint: toolchain
+lint: toolchain $(PYTHON)/installed
 	@scripts/need shellcheck
-	@$(call install_python,$(RUFF))
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
-	shellcheck .ci/run scripts/*
-	$(RUFF)/bin/ruff check --no-cache .
-	$(RUFF)/bin/ruff format --no-cache --check .
+	cargo clippy --locked --package fleet-model --features $(PROVIDERS) --all-targets -- --deny warnings
+	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --workspace --no-deps --lib
+	shellcheck .ci/run scripts/* $(shell find crates -name '*.sh')
+	$(PYTHON)/bin/ruff check --no-cache .
+	$(PYTHON)/bin/ruff format --no-cache --check .
 
-bench: toolchain
-	@$(call install_python,$(AGENT_SDK))
+bench: toolchain $(PYTHON)/installed
 	cargo build --locked --release --workspace
-	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet \
-		--claude $(AGENT_SDK)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
+	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE)
+
+dist: toolchain
+	cargo build --locked --release --package fleet-cli --features $(PROVIDERS)
+	install -D $(TARGET)/release/fleet $(TARGET)/dist/fleet
 
 toolchain:
 	@scripts/need cargo cc git
 
-install_python = test -e $1/installed || \
-	{ scripts/need venv && python3 -m venv $1 && $1/bin/pip install --quiet $(notdir $1) && touch $1/installed; }
+$(PYTHON)/installed: tests/requirements.txt
+	@scripts/need venv
+	python3 -m venv $(PYTHON)
+	$(PYTHON)/bin/pip install --quiet --requirement $<
+	@touch $@

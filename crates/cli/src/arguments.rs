@@ -86,25 +86,25 @@ pub(crate) struct ReviewArguments {
     /// How to print the report
     #[arg(long, default_value = "text")]
     pub(crate) format: ReviewFormat,
-    /// A model's id, or one of opus, sonnet, haiku, fable
-    #[arg(long, default_value = fleet_review::DEFAULT_MODEL)]
-    pub(crate) model: String,
+    /// A model's id, or one of opus, sonnet, haiku, fable [default: sonnet]
+    #[arg(long)]
+    pub(crate) model: Option<String>,
     /// How hard the model works: low, medium, high, xhigh or max
     #[arg(long)]
     pub(crate) effort: Option<Effort>,
-    /// The most that this run may spend
-    #[arg(long, value_name = "DOLLARS", default_value_t = fleet_review::DEFAULT_BUDGET, allow_negative_numbers = true)]
-    pub(crate) max_budget_usd: Money,
+    /// The most that this run may spend [default: 5]
+    #[arg(long, value_name = "DOLLARS", allow_negative_numbers = true)]
+    pub(crate) max_budget_usd: Option<Money>,
     /// Use exactly these reviewers, whatever the change's size
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) reviewers: Vec<String>,
     /// A folder of reviewers' files, which add to or replace the built-in ones
     #[arg(long, value_name = "DIR")]
     pub(crate) reviewers_dir: Option<PathBuf>,
-    /// How many agents work at once
-    #[arg(long, value_name = "N", default_value_t = fleet_review::DEFAULT_PARALLEL)]
+    /// How many agents work at once [default: 8]
+    #[arg(long, value_name = "N")]
     #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=256))]
-    pub(crate) parallel: usize,
+    pub(crate) parallel: Option<usize>,
     /// Exit with 1 if a finding is at least this severe: critical, high, medium or low
     #[arg(long, value_name = "SEVERITY")]
     pub(crate) fail_on: Option<Severity>,

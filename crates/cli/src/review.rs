@@ -9,8 +9,12 @@ use std::{
 
 use anyhow::{anyhow, ensure};
 use fleet_diff::MAX_PATCH_BYTES;
-use fleet_review::{Options, Plan, Report, Severity, Source, Status};
+use fleet_review::{
+    DEFAULT_BUDGET, DEFAULT_MODEL, DEFAULT_PARALLEL, Options, Plan, Report, Severity, Source,
+    Status,
+};
 use fleet_runtime::{Config, Fleet, Variables};
+use fleet_settings::load_review_defaults;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -35,17 +39,26 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         }
         (None, base) => Source::Uncommitted { base },
     };
+    let variables = Variables::of_process();
+    let file = variables
+        .fleet_toml()?
+        .map(|file| load_review_defaults(&file))
+        .transpose()?
+        .unwrap_or_default();
+    let budget = arguments.max_budget_usd.or(file.max_budget_usd).unwrap_or(DEFAULT_BUDGET);
     let options = Options {
-        model: arguments.model,
-        effort: arguments.effort,
-        budget: arguments.max_budget_usd,
+        model: arguments.model.or(file.model).unwrap_or_else(|| DEFAULT_MODEL.to_owned()),
+        effort: arguments.effort.or(file.effort),
+        budget,
         reviewers: arguments.reviewers.iter().map(|name| name.trim().to_owned()).collect(),
-        reviewers_dir: arguments.reviewers_dir,
-        parallel: arguments.parallel,
+        reviewers_dir: arguments.reviewers_dir.or(file.reviewers_dir),
+        parallel: arguments.parallel.or(file.parallel).unwrap_or(DEFAULT_PARALLEL),
         fresh: arguments.fresh,
     };
-    let plan =
-        Plan::new(&source, Some(Path::new(".")), options, &Variables::of_process().catalog()?)?;
+    let plan = Plan::new(&source, Some(Path::new(".")), options, &variables.catalog()?)?;
+    if let Some(hint) = plan.hint() {
+        writeln!(io::stderr(), "fleet: {hint}")?;
+    }
     if arguments.dry_run {
         // An empty SARIF log would look like a clean review.
         ensure!(
@@ -59,9 +72,9 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         return Ok(ExitCode::SUCCESS);
     }
 
-    let config = Config::from_env()?;
+    let config = Config::from_variables(variables)?;
     let fleet = Fleet::embedded(&config, &plan.ledger(), fleet_review::toolbox().into()).await?;
-    let (tree, interrupt) = (ProgressTree::new(arguments.max_budget_usd), CancellationToken::new());
+    let (tree, interrupt) = (ProgressTree::new(budget), CancellationToken::new());
     let watcher = |progress| tree.update(progress);
     let report = tokio::select! {
         report = fleet_review::review(&plan, &fleet, &config, &watcher, &interrupt) => report,
@@ -75,12 +88,6 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         ReviewFormat::Markdown => io::stdout().write_all(report.to_markdown().as_bytes())?,
         ReviewFormat::Json => write_json_line(&report)?,
         ReviewFormat::Sarif => write_json_line(&report.to_sarif())?,
-    }
-    if let (Source::Uncommitted { base: None }, true) = (source, report.files.is_empty()) {
-        writeln!(
-            io::stderr(),
-            "fleet: to review a branch's commits, add --base and the branch that it is meant for"
-        )?;
     }
     Ok(exit_code(&report, arguments.fail_on).into())
 }

@@ -122,10 +122,10 @@ impl Variables {
 
     /// The built-in models, with the file named by `FLEET_MODELS` put over them.
     pub fn catalog(&self) -> Result<Catalog, SetupError> {
-        self.catalog_over(Catalog::built_in())
-    }
-
-    fn catalog_over(&self, base: Catalog) -> Result<Catalog, SetupError> {
+        // Other providers have prices of their own, which only the user knows.
+        let is_first_party = endpoint_from_variables(&|name| self.text(name))
+            .map_or(true, |endpoint| endpoint.is_first_party());
+        let base = if is_first_party { Catalog::built_in() } else { Catalog::default() };
         let Some(path) = self.path("FLEET_MODELS") else { return Ok(base) };
         let failed = |cause: &dyn fmt::Display| {
             SetupError::Variable("FLEET_MODELS", format!("{}: {cause}", path.display()))
@@ -162,12 +162,10 @@ impl Config {
         if let Some(seconds) = variables.number("FLEET_IDLE_TIMEOUT_SECS", 1..=3_600)? {
             endpoint.idle_timeout = Duration::from_secs(seconds.into());
         }
-        // Other providers have prices of their own, which only the user knows.
-        let known =
-            if endpoint.is_first_party() { Catalog::built_in() } else { Catalog::default() };
+
         Ok(Self {
             state_dir: variables.state_dir()?,
-            catalog: variables.catalog_over(known)?.into(),
+            catalog: variables.catalog()?.into(),
             max_retries: variables
                 .number("FLEET_MAX_RETRIES", 0..=100)?
                 .unwrap_or(DEFAULT_MAX_RETRIES),
