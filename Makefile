@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test lint bench dist toolchain
+.PHONY: demo test test-model lint bench dist toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -22,13 +22,18 @@ lint: toolchain $(PYTHON)/installed
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	cargo clippy --locked --package fleet-model --features $(PROVIDERS) --all-targets -- --deny warnings
 	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --workspace --no-deps --lib
-	shellcheck .ci/run scripts/* $(shell find crates -name '*.sh')
+	shellcheck .ci/run scripts/* tests/real_model/run $(shell find crates -name '*.sh')
 	$(PYTHON)/bin/ruff check --no-cache .
 	$(PYTHON)/bin/ruff format --no-cache --check .
 
 bench: toolchain $(PYTHON)/installed
 	cargo build --locked --release --workspace
 	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE)
+
+test-model: toolchain
+	@scripts/need venv
+	cargo build --locked --workspace
+	tests/real_model/run $(TARGET)/debug/fleet $(TARGET)/real-model
 
 dist: toolchain
 	cargo build --locked --release --package fleet-cli --features $(PROVIDERS)

@@ -23,6 +23,7 @@ mod review {
 mod session {
     mod compaction;
     mod crashes;
+    mod examples;
     mod guards;
     mod hooks;
     mod library;

@@ -268,3 +268,20 @@ fn a_reused_finding_follows_its_line_through_a_rebase() {
     let report = run(&mut machine.review(&idle, &[])).json(0);
     assert_eq!((&report["findings"][0]["line"], idle.calls().len()), (&json!(15), 0));
 }
+
+#[test]
+fn a_review_whose_steps_were_pruned_before_its_ledger_runs_anew() {
+    let model = reviewing(|_, turn, _| (turn < 12).then(|| read("pay.py")));
+    let machine = small_change();
+    run(&mut machine.review(&model, &[ONLY_CORRECTNESS])).json(0);
+    for journal in machine.state_dir().join("journals").read_dir().unwrap().map(Result::unwrap) {
+        if journal.file_name().to_string_lossy().starts_with("step-") {
+            std::fs::remove_file(journal.path()).unwrap();
+        }
+    }
+    let report = run(&mut machine.review(&model, &[ONLY_CORRECTNESS])).json(0);
+    assert_eq!(
+        (model.calls().len(), nanos(&report["cost_usd"]) + nanos(&report["earlier_cost_usd"])),
+        (26, model.bill())
+    );
+}

@@ -104,3 +104,19 @@ fn fifty_subagents_share_one_server_that_has_no_key_and_leave_no_process() {
     );
     machine.assert_no_process_is_left();
 }
+
+#[test]
+fn a_deny_rule_holds_for_a_server_whose_name_had_to_be_changed() {
+    let (model, config) = (stepping([]), fixture_server(0).replace(r#""fixture""#, r#""db.prod""#));
+    run(&mut Machine::new()
+        .agent(&model, &["--mcp-config", &config, "--disallowedTools=mcp__db.prod__change"]))
+    .json(0);
+    assert_eq!(
+        last_request(&model)
+            .tool_names()
+            .iter()
+            .filter(|name| name.starts_with("mcp__"))
+            .collect::<Vec<_>>(),
+        [&"mcp__db_prod__look"]
+    );
+}

@@ -89,7 +89,12 @@ impl Machine {
     }
 
     pub(crate) fn fleet(&self, model: &ScriptedModel) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_fleet"));
+        self.program(env!("CARGO_BIN_EXE_fleet"), model)
+    }
+
+    /// A program that is pointed at the scripted model.
+    pub(crate) fn program(&self, program: &str, model: &ScriptedModel) -> Command {
+        let mut command = self.command(program);
         command.env("ANTHROPIC_API_KEY", API_KEY).env("ANTHROPIC_BASE_URL", model.url());
         command
     }

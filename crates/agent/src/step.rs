@@ -39,6 +39,8 @@ pub enum CallEnd {
     },
     /// Without one.
     Failed(CallError),
+    /// Before it was sent, for a reason that planning it again cures.
+    Withdrawn(&'static str),
     /// The budget refused the hold, for this reason.
     Refused(String),
 }
@@ -121,7 +123,7 @@ pub enum Effect {
     /// Keep every agent from calling this model for so many milliseconds.
     Pause(String, u64),
     /// Work on a tool call, and report [`Input::ToolEnded`].
-    RunTool(ToolJob),
+    RunTool(Box<ToolJob>),
     /// Run hooks, and report [`Input::HookEnded`].
     RunHooks(HookJob),
     /// Start a subagent, unless it is running.

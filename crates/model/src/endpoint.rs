@@ -104,7 +104,7 @@ pub enum EndpointError {
     Variable(&'static str, &'static str),
     /// The provider with this Cargo feature was left out of the build.
     #[error(
-        "this build has no support for {0}; build it with `cargo build --release --features fleet-model/{0}`"
+        "this build has no support for {0}; build it with `make dist`, or with `--features {0}`"
     )]
     NotBuilt(&'static str),
     /// The address in this variable is bad, or TLS is.

@@ -99,9 +99,11 @@ impl Rule {
             Some(pattern) => Scope::parse(tool, pattern.trim(), behavior).map_err(unusable)?,
             None => Scope::Whole,
         };
+        // The API takes no dot in a tool's name, so a server or tool that has one is offered with `_` instead.
+        let tool = tool.replace('.', "_");
         let tool = match tool.strip_prefix("mcp__") {
             Some(server) if !server.contains("__") => Wildcard::new(&format!("{tool}__*")),
-            _ => Wildcard::new(tool),
+            _ => Wildcard::new(&tool),
         };
         Ok(Self { text: text.to_owned(), behavior, scope, tool })
     }

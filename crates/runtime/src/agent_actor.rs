@@ -168,7 +168,7 @@ impl AgentActor {
                 report(
                     &mut shell.jobs,
                     me,
-                    gate.run_tool(job)
+                    gate.run_tool(*job)
                         .map(move |(end, remarks)| Ok(Input::ToolEnded(slot, end, remarks))),
                 );
             }

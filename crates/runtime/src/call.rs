@@ -41,11 +41,11 @@ pub(crate) async fn make(
         Some(Answer::Unpriced(error)) => {
             return Ok(CallEnd::Failed(CallError::unsent(error.to_string())));
         }
+        // A ledger can outlive a pruned journal whose name is now used again.
         Some(Answer::Stale | Answer::Tighten) => {
-            let error = CallError::unsent("The ledger has already closed this call's hold");
-            return Ok(CallEnd::Failed(CallError { retryable: true, ..error }));
+            return Ok(CallEnd::Withdrawn("The ledger has closed a hold of this name"));
         }
-        None => return Ok(CallEnd::Failed(CallError::unsent("Stopped before the call was sent"))),
+        None => return Ok(CallEnd::Withdrawn("Stopped before the call was sent")),
     };
     let sent = Instant::now();
     Ok(

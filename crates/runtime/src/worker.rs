@@ -53,7 +53,7 @@ enum Life {
     Restarting,
     Burying,
     /// The outcome goes out once the last subagent here has ended.
-    Ended(Outcome),
+    Ended(Box<Outcome>),
 }
 
 struct Supervised {
@@ -233,7 +233,7 @@ impl Supervisor {
 
     fn end(&self, mut agent: AgentId, outcome: Outcome, roster: &mut Roster) {
         if let Some(supervised) = roster.agents.get_mut(&agent) {
-            supervised.life = Life::Ended(outcome);
+            supervised.life = Life::Ended(outcome.into());
         }
         let is_done = |supervised: &Supervised| {
             matches!(supervised.life, Life::Ended(_)) && supervised.subagents.is_empty()
@@ -252,10 +252,9 @@ impl Supervisor {
                 bus.finish(&ended.agent).await;
                 match &ended.parent {
                     Some(parent) => {
-                        bus.post(parent, Mail::SubagentEnded(ended.agent.clone(), outcome.into()))
-                            .await
+                        bus.post(parent, Mail::SubagentEnded(ended.agent.clone(), outcome)).await
                     }
-                    None => bus.publish(&ended.run.id, News::Ended(outcome)).await,
+                    None => bus.publish(&ended.run.id, News::Ended(*outcome)).await,
                 }
             });
             let Some(parent) =

@@ -51,6 +51,10 @@ impl Agent {
                 self.record(Event::Replied { reply, cost, duration_ms, sequel })
             }
             CallEnd::Failed(error) => self.fail_call(error, model),
+            CallEnd::Withdrawn(reason) => self.record(Event::CallFailed {
+                error: CallError::unsent(reason),
+                recourse: Recourse::Replan,
+            }),
             CallEnd::Refused(reason) => {
                 let (error, halt) = (CallError::unsent(reason.clone()), Halt::Budget(reason));
                 self.record(Event::CallFailed { error, recourse: Recourse::Replan })?;

@@ -150,7 +150,13 @@ impl Agent {
         if let Some(turn) = self.state.turn() {
             turn.slots[slot].running = true;
         }
-        self.step.effects.push(Effect::RunTool(ToolJob { slot, call, tool, spec, stage }));
+        self.step.effects.push(Effect::RunTool(Box::new(ToolJob {
+            slot,
+            call,
+            tool,
+            spec,
+            stage,
+        })));
         Ok(())
     }
 

@@ -35,17 +35,11 @@ fn mistakes_name_their_variable() {
 #[test]
 #[cfg(not(feature = "bedrock"))]
 fn bedrock_does_not_fall_back_when_it_is_not_built() {
-    assert!(
-        error("ANTHROPIC_API_KEY=k CLAUDE_CODE_USE_BEDROCK=1")
-            .contains("--features fleet-model/bedrock")
-    );
+    assert!(error("ANTHROPIC_API_KEY=k CLAUDE_CODE_USE_BEDROCK=1").contains("--features bedrock"));
 }
 
 #[test]
 #[cfg(not(feature = "vertex"))]
 fn vertex_does_not_fall_back_when_it_is_not_built() {
-    assert!(
-        error("ANTHROPIC_API_KEY=k CLAUDE_CODE_USE_VERTEX=1")
-            .contains("--features fleet-model/vertex")
-    );
+    assert!(error("ANTHROPIC_API_KEY=k CLAUDE_CODE_USE_VERTEX=1").contains("--features vertex"));
 }
