@@ -36,4 +36,5 @@ mod session {
     mod web;
 }
 mod architecture;
+mod stored_formats;
 mod support;

@@ -129,3 +129,10 @@ fn tool_calls_are_answered_even_if_a_gateway_says_end_turn() {
         1
     );
 }
+
+#[test]
+fn a_message_that_would_end_in_thinking_is_not_sent_back() {
+    let (_, calls) =
+        play([Reply::empty().thinking("Hm.").stop_reason("max_tokens"), Reply::text("Done.")], 0);
+    assert_eq!(calls[1].request.turn(), 0);
+}

@@ -143,3 +143,44 @@ async fn a_summary_is_held_for_like_any_call() {
         (Some("error_max_budget_usd"), 2)
     );
 }
+
+#[tokio::test]
+async fn a_prompt_that_the_api_refuses_does_not_spoil_the_session() {
+    for complaint in ["prompt is too long", "could not process image"] {
+        let model =
+            ScriptedModel::start(move |request| match history(request).contains("Poison") {
+                true => Reply::error(400, "invalid_request_error").message(complaint),
+                false => Reply::text("Fine.").thinking("Easy."),
+            });
+        let machine = Machine::new();
+        for (prompt, is_error) in
+            [("Poison", true), ("Hello", false), ("Poison", true), ("Again", false)]
+        {
+            let result =
+                messages(prompt, Options { session: Session::Continue, ..machine.options(&model) })
+                    .await
+                    .pop()
+                    .unwrap();
+            assert_eq!(result["is_error"], is_error, "{complaint}: {prompt}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn slash_compact_mends_a_history_that_the_api_refuses() {
+    let model = ScriptedModel::start(|request| match history(request).contains("tool_result") {
+        true => Reply::error(400, "invalid_request_error"),
+        false if request.prompt() == "Go" => calling([read("a")]),
+        false => Reply::text("Fine."),
+    });
+    let machine = Machine::new();
+    for (prompt, is_error) in [("Go", true), ("Again", true), ("/compact", false), ("Again", false)]
+    {
+        let result =
+            messages(prompt, Options { session: Session::Continue, ..machine.options(&model) })
+                .await
+                .pop()
+                .unwrap();
+        assert_eq!(result["is_error"], is_error, "{prompt}");
+    }
+}

@@ -96,3 +96,50 @@ async fn a_session_that_a_callback_guarded_is_not_resumed_without_one() {
         "init assistant success"
     );
 }
+
+#[test]
+fn a_harmless_hook_does_not_take_a_stored_guards_place() {
+    let machine = Machine::new();
+    machine.write("../home/.claude/settings.json", hook("PreToolUse", "Bash", "true"));
+    let guarded =
+        ["--allowedTools=Bash", "--continue", "--settings", &hook("PreToolUse", "Bash", "exit 2")];
+    assert_eq!(machine.verdicts([], &guarded), "");
+    assert_eq!(machine.verdicts([bash("ls"), bash("touch made")], &guarded[..2]), "n");
+}
+
+#[test]
+fn guards_that_belong_to_a_folder_are_not_carried_to_another() {
+    let (machine, model, settings) =
+        (Machine::new(), stepping([]), hook("UserPromptSubmit", "", "true"));
+    for (guard, code) in [
+        (&["--settings", &settings][..], 1),
+        (&["--disallowedTools=Read(./secrets/**)"], 1),
+        (&[], 0),
+    ] {
+        let first = run(&mut machine.agent(&model, guard)).json(0);
+        let ran = run(machine
+            .agent(&model, &["--resume", first["session_id"].as_str().unwrap()])
+            .current_dir(machine.path("tmp")));
+        assert_eq!(
+            (ran.code, ran.stderr.contains("resume it in that folder")),
+            (Some(code), code == 1)
+        );
+    }
+}
+
+#[test]
+fn a_misspelt_guard_is_an_error_and_other_doubts_are_told() {
+    let (machine, model) = (Machine::new(), stepping([]));
+    for guard in [
+        &["--disallowedTools=bash"][..],
+        &["--settings", &hook("PreToolUse", "Write|bash", "exit 2")],
+    ] {
+        run(&mut machine.agent(&model, guard)).assert_refused(1, "the tool is `Bash`");
+    }
+    assert!(
+        run(&mut machine.agent(&model, &["--tools=Reed"])).stderr.contains("no tool named Reed")
+    );
+    assert!(
+        run(&mut machine.agent(&model, &["--model=local"])).stderr.contains("reported as free")
+    );
+}

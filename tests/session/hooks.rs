@@ -63,14 +63,9 @@ async fn a_callback_that_panics_or_is_too_slow_blocks() {
 
 #[test]
 fn matchers_are_exact_names_or_patterns() {
-    for (matcher, expected) in [
-        ("*", "nnn"),
-        ("Read", "nyy"),
-        ("read", "yyy"),
-        ("Read|Glob", "nny"),
-        ("^G.*", "ynn"),
-        ("Gre", "yyy"),
-    ] {
+    for (matcher, expected) in
+        [("*", "nnn"), ("Read", "nyy"), ("Read|Glob", "nny"), ("^G.*", "ynn"), ("Gre", "yyy")]
+    {
         let steps =
             [read("a"), ("Glob", json!({"pattern": "*"})), ("Grep", json!({"pattern": "a"}))];
         assert_eq!(
@@ -155,7 +150,13 @@ fn a_prompt_hook_blocks_or_adds_context() {
     ))
     .json(0);
     assert_holds(&result["result"], "No secrets.");
-    assert_eq!((&result["num_turns"], model.calls().len()), (&json!(0), 0));
+    let broken = run(&mut machine
+        .agent(&model, &["--settings", &hook("UserPromptSubmit", "", "no-such-program")]))
+    .json(1);
+    assert_eq!(
+        (&result["num_turns"], &broken["is_error"], model.calls().len()),
+        (&json!(0), &json!(true), 0)
+    );
     run(&mut machine
         .agent(&model, &["--settings", &hook("UserPromptSubmit", "", "echo It is Tuesday.")]))
     .json(0);
@@ -167,8 +168,11 @@ fn a_stop_hook_sends_the_agent_back_at_most_eight_times() {
     let model = replying([Reply::text("Done.")]);
     let settings =
         hook("Stop", "", &saying(&json!({"decision": "block", "reason": "Run the tests."})));
-    run(&mut Machine::new().agent(&model, &["--settings", &settings])).json(0);
-    assert_eq!(model.calls().len(), 9);
+    let ran = run(&mut Machine::new().agent(&model, &["--settings", &settings]));
+    assert_eq!(
+        (model.calls().len(), ran.stderr.contains("sent the agent back 8 times")),
+        (9, true)
+    );
     assert!(last_request(&model).last_text().contains("Run the tests."));
 }
 
@@ -250,5 +254,32 @@ fn a_command_hook_gets_its_input_and_folder_but_no_key() {
     assert_eq!(
         (machine.read("key").as_str(), machine.path("work/injected").exists()),
         ("key=\n", false)
+    );
+}
+
+#[test]
+fn an_answer_that_a_stop_hook_rejected_is_not_the_result() {
+    let model =
+        replying([Reply::tool("StructuredOutput", json!({"n": 1})), Reply::text("It is 2.")]);
+    let settings = hook("Stop", "", "test -e asked || { touch asked; exit 2; }");
+    let result = run(&mut Machine::new()
+        .agent(&model, &["--settings", &settings, r#"--json-schema={"type":"object"}"#]))
+    .json(1);
+    assert_eq!(result["subtype"], "error_max_structured_output_retries");
+}
+
+#[test]
+fn a_stop_in_a_subagent_stops_the_whole_run() {
+    let model = ScriptedModel::start(|request| match request.prompt().as_str() {
+        "Go" => calling([delegate("Help", false), bash("touch made")]),
+        _ => calling([read("a")]),
+    });
+    let (machine, settings) =
+        (Machine::new(), hook("PreToolUse", "Read", &saying(&json!({"continue": false}))));
+    let result =
+        run(&mut machine.agent(&model, &["--allowedTools=Bash", "--settings", &settings])).json(0);
+    assert_eq!(
+        (result["terminal_reason"].as_str(), machine.path("work/made").exists()),
+        (Some("hook_stopped"), false)
     );
 }

@@ -59,18 +59,20 @@ impl History {
         if let Some(usage) = reply.usage {
             self.size = Size::exactly(usage.whole_input());
         }
-        if kept && !reply.content.is_empty() {
-            let bytes = Size::of_bytes(reply.content.iter().map(|block| block.json().len()).sum());
+        // The API takes no message that ends in thinking.
+        let last = reply.content.iter().rposition(|block| !is_thinking(block));
+        if let Some(content) = last.filter(|_| kept).map(|last| &reply.content[..=last]) {
+            let bytes = Size::of_bytes(content.iter().map(|block| block.json().len()).sum());
             // Hidden thinking comes back as input, so a reply's bytes do not bound its tokens.
             let output = reply
                 .usage
                 .map_or(Size { ceiling: self.spec.model.max_tokens, ..bytes }, |usage| {
                     Size::exactly(usage.output)
                 });
-            let framing = Size::exactly(FRAMING_TOKENS_PER_BLOCK * reply.content.len() as u64);
+            let framing = Size::exactly(FRAMING_TOKENS_PER_BLOCK * content.len() as u64);
             (self.size, self.uncounted) = (self.size + output + framing, self.uncounted + bytes);
             self.messages
-                .push(Arc::new(Message { role: Role::Assistant, content: reply.content.clone() }));
+                .push(Arc::new(Message { role: Role::Assistant, content: content.to_vec() }));
         }
     }
 
@@ -83,7 +85,6 @@ impl History {
         {
             return;
         }
-        let is_thinking = |block: &Block| matches!(block.view(), BlockView::Other(kind) if kind.ends_with("thinking"));
         for message in self.messages.iter_mut().filter(|message| message.role == Role::Assistant) {
             Arc::make_mut(message).content.retain(|block| !is_thinking(block));
         }
@@ -103,4 +104,8 @@ impl History {
     pub(crate) fn request(&self) -> Request {
         Request { spec: self.spec.clone(), messages: self.messages.clone() }
     }
+}
+
+fn is_thinking(block: &Block) -> bool {
+    matches!(block.view(), BlockView::Other(kind) if kind.ends_with("thinking"))
 }

@@ -159,8 +159,8 @@ impl Agent {
             self.tell_root(Mail::Permit(update.clone()));
             self.permit(update)?;
         }
-        if halt == Some(Halt::Interrupted) {
-            self.tell_root(Mail::Halt(Halt::Interrupted));
+        if let Some(halt) = &halt {
+            self.tell_root(Mail::Halt(halt.clone()));
         }
         Ok(halt)
     }

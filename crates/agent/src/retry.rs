@@ -13,14 +13,20 @@ const LONGEST_RETRY_AFTER_MS: u64 = 600_000;
 /// Each of these may cost a whole hold, so they get fewer tries than free failures.
 const MAX_BILLED_RETRIES: u32 = 2;
 
+/// Whether the API objects to what was sent, and not to who sent it or when.
+pub(crate) fn is_about_content(error: &CallError) -> bool {
+    matches!(error.status, Some(400 | 413))
+}
+
 pub(crate) fn decide(state: &State, agent: &AgentId, error: &CallError) -> Recourse {
     let give_up = |why: String| Recourse::End(Ending::Failed(error.kind, format!("{error}{why}")));
     let attempt = state.task.streaks.failures + 1;
     let too_costly = error.maybe_billed && state.task.streaks.billed_failures >= MAX_BILLED_RETRIES;
+    // A transcript leaves out whatever block the API objects to, so `/compact` can mend a history that it refuses.
+    let shrinking_may_help = error.kind == FailureKind::PromptTooLong
+        || (state.task.compaction.is_some() && is_about_content(error));
     match error.retry_after_ms {
-        _ if error.kind == FailureKind::PromptTooLong && sequel::can_shrink(state) => {
-            Recourse::Shrink
-        }
+        _ if shrinking_may_help && sequel::can_shrink(state) => Recourse::Shrink,
         _ if !error.retryable => give_up(String::new()),
         _ if attempt > state.spec.max_retries || too_costly => {
             give_up(format!(" (attempts: {attempt})"))

@@ -58,6 +58,8 @@ pub(crate) struct Task {
     pub(crate) prompt: Option<Prompt>,
     /// Whether the prompt has joined the history.
     pub(crate) is_sent: bool,
+    /// The history without the prompt, and what was added with it, until a reply shows that the API takes it.
+    pub(crate) on_trial: Option<(History, Vec<Block>)>,
     pub(crate) streaks: Streaks,
     pub(crate) tool_turns: u32,
     pub(crate) stop_blocks: u32,
@@ -181,6 +183,7 @@ impl State {
                 self.due_hook.take_if(|due| *due != HookEvent::SubagentStart);
                 self.task = Task { prompt: Some(prompt.clone()), ..Task::default() };
             }
+            Event::PromptWithdrawn => self.history = self.task.on_trial.take()?.0,
             Event::Reconfigured(_) | Event::Permitted(_) | Event::ModelChanged { .. } => {
                 self.given = changed_spec(&self.given, event)?;
                 self.load_tools(&[]);
@@ -194,7 +197,11 @@ impl State {
             Event::HookStarted(_) => (self.due_hook, self.hook_is_running) = (None, true),
             Event::HookFinished { blocked } => {
                 self.hook_is_running = false;
-                self.task.stop_blocks += u32::from(*blocked);
+                if *blocked {
+                    // The answer that was sent back is no longer the answer.
+                    (self.task.structured, self.task.nudged) = (None, false);
+                    self.task.stop_blocks += 1;
+                }
             }
             Event::CompactionStarted { manual, request, .. } => {
                 let level = usize::from(std::mem::take(&mut self.task.overflowed));

@@ -128,6 +128,8 @@ pub enum Effect {
     RunHooks(HookJob),
     /// Start a subagent, unless it is running.
     StartSubagent(Ticket),
+    /// Tell the user something.
+    Remark(String),
     /// Send mail.
     Tell(AgentId, Mail),
     /// Kill the running tools and hooks, and give up a call that has not been sent.

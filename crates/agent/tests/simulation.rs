@@ -167,7 +167,7 @@ impl World {
                 Effect::RunHooks(_) => assert!(!std::mem::replace(&mut self.hook, true)),
                 Effect::StartSubagent(ticket) => drop(self.subagents.insert(ticket.agent)),
                 Effect::StopWork { .. } => (self.hook, self.tools) = (false, BTreeMap::new()),
-                Effect::Pause(..) | Effect::Tell(..) => {}
+                Effect::Pause(..) | Effect::Tell(..) | Effect::Remark(_) => {}
             }
         }
     }

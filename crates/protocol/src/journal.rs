@@ -48,6 +48,8 @@ pub enum Event {
     Resumed(Arc<Run>),
     /// It was given a task.
     Prompted(Prompt),
+    /// The API refused the prompt. It leaves the history, where it would spoil every later call.
+    PromptWithdrawn,
     /// It became something else, as a resume asked.
     Reconfigured(Arc<AgentSpec>),
     /// Its rights changed.

@@ -188,6 +188,9 @@ impl AgentActor {
                 ports.coordinator.send(Command::Pause(model, now().after(millis))).await?
             }
             Effect::StartSubagent(ticket) => ports.bus.submit(ticket).await,
+            Effect::Remark(text) => {
+                ports.bus.publish(&self.ticket.run.id, News::Remark(text)).await
+            }
             Effect::Tell(agent, mail) => ports.bus.post(&agent, mail).await,
             Effect::StopWork { cut_stream } => {
                 shell.brakes.unsent.cancel();

@@ -81,27 +81,53 @@ impl Past {
         }
     }
 
-    /// A guard stays unless this run has one for the same event and matcher. A callback cannot stay, so it is demanded.
+    /// Command guards stay for good. A callback cannot, so this run must bring as many for each event and matcher.
     pub(crate) fn keep_guards(&self, hooks: &mut Vec<Hook>) -> Result<(), Error> {
-        let is_callback = |hook: &Hook| matches!(hook.action, HookAction::Callback(_));
-        let place = |hook: &Hook| {
-            (hook.event, hook.matcher.trim_start_matches('*').to_owned(), is_callback(hook))
-        };
-        let present: Vec<_> = hooks.iter().map(place).collect();
-        let stored = self
-            .spec
-            .iter()
-            .flat_map(|spec| &spec.hooks)
-            .filter(|hook| GUARDS.contains(&hook.event));
-        for hook in stored.filter(|hook| !present.contains(&place(hook))) {
-            if is_callback(hook) {
-                return Err(Error::MissingGuard(
-                    format!("{} {}", hook.event, hook.matcher).trim_end().to_owned(),
-                ));
+        let place = |hook: &Hook| (hook.event, hook.matcher.trim_start_matches('*').to_owned());
+        let is_callback = |hook: &&Hook| matches!(hook.action, HookAction::Callback(_));
+        let mut callbacks: Vec<_> = hooks.iter().filter(is_callback).map(place).collect();
+        for hook in self.guards() {
+            if is_callback(&hook) {
+                let missing = || {
+                    Error::MissingGuard(
+                        format!("{} {}", hook.event, hook.matcher).trim_end().to_owned(),
+                    )
+                };
+                callbacks.swap_remove(
+                    callbacks.iter().position(|given| *given == place(hook)).ok_or_else(missing)?,
+                );
+            } else if !hooks
+                .iter()
+                .any(|given| given.action == hook.action && place(given) == place(hook))
+            {
+                hooks.push(hook.clone());
             }
-            hooks.push(hook.clone());
         }
         Ok(())
+    }
+
+    fn guards(&self) -> impl Iterator<Item = &Hook> {
+        self.spec.iter().flat_map(|spec| &spec.hooks).filter(|hook| GUARDS.contains(&hook.event))
+    }
+
+    /// In another folder, a kept rule would guard other files and a kept command would run another checkout's code.
+    pub(crate) fn check_folder(&self, folder: &Path) -> Result<(), Error> {
+        let mut rules = self
+            .spec
+            .iter()
+            .flat_map(|spec| spec.permissions.deny.iter().chain(&spec.permissions.ask));
+        let is_tied = rules.any(|rule| {
+            ["Read(", "Edit(", "Write(", "NotebookEdit(", "Glob(", "Grep("]
+                .iter()
+                .any(|tool| rule.starts_with(tool))
+        }) || self.guards().any(|hook| matches!(hook.action, HookAction::Command(_)));
+        match sessions::folder_of(&self.journal) {
+            Some(own) if is_tied && own != folder => Err(Error::Option(format!(
+                "this session's rules or hooks belong to {}; resume it in that folder",
+                own.display()
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Built-in tools keep the wording that the session began with, so that an upgrade spoils neither its thinking nor

@@ -107,6 +107,7 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
         .retain(|skill| options.skills.as_ref().is_none_or(|names| names.contains(&skill.name)));
     let bus = Arc::new(EmbeddedBus::open(&config.state_dir)?);
     let past = Past::find(&bus, options, &folder).await?;
+    past.check_folder(&folder)?;
 
     let models = Models {
         catalog: config.catalog.clone(),
@@ -143,6 +144,13 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
             Proxies::none()
         },
     })?;
+    settings.notes.extend(tools.check_names_used(options, &permissions, &hooks)?);
+    if config.catalog.price(&model.id).is_err() {
+        settings.notes.push(format!(
+            "Model `{}` has no price, so its calls are reported as free. Price it in FLEET_MODELS.",
+            model.id
+        ));
+    }
     // Bedrock has no search tool of its own.
     tools.shown.retain(|tool| {
         tool.name != WEB_SEARCH_TOOL

@@ -4,7 +4,10 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use fleet_mcp::McpClients;
 use fleet_policy::{Call, Places, Policy, removes_tool};
-use fleet_protocol::{AgentDefinition, Permissions, ToolSpec, WEB_FETCH_TOOL, canonical_tool_name};
+use fleet_protocol::{
+    AGENT_TOOL, AgentDefinition, Hook, HookEvent, Permissions, ToolSpec, WEB_FETCH_TOOL,
+    WEB_SEARCH_TOOL, canonical_tool_name,
+};
 use fleet_settings::Settings;
 use fleet_shell::Shell;
 use fleet_tools::{AskUserQuestion, Skill, SkillTool, Tool, Toolbox};
@@ -101,6 +104,40 @@ impl Toolset {
             shown.push(fleet_agent::tool_search_tool(&deferred));
         }
         Ok(Self { toolbox, shown, deferred, built_in })
+    }
+
+    /// A guard that misspells a tool guards nothing, so it is an error. Other names may be those of tools that only
+    /// other programs have, and are worth a note when they were asked for.
+    pub(crate) fn check_names_used(
+        &self,
+        options: &Options,
+        permissions: &Permissions,
+        hooks: &[Hook],
+    ) -> Result<Option<String>, Error> {
+        let mut known: Vec<_> = self.toolbox.specs().into_iter().map(|tool| tool.name).collect();
+        known.extend([AGENT_TOOL, "Task", WEB_SEARCH_TOOL, "default"].map(str::to_owned));
+        let is_unknown = |name: &&str| known.iter().all(|tool| tool != name);
+        let in_rules = permissions
+            .deny
+            .iter()
+            .chain(&permissions.ask)
+            .filter_map(|rule| rule.split('(').next());
+        let in_hooks = hooks
+            .iter()
+            .filter(|hook| hook.event == HookEvent::PreToolUse)
+            .flat_map(|hook| hook.matcher.split('|'));
+        for name in in_rules.chain(in_hooks).filter(is_unknown) {
+            if let Some(tool) = known.iter().find(|tool| tool.eq_ignore_ascii_case(name)) {
+                return Err(Error::Option(format!(
+                    "a rule or hook names `{name}`, which guards nothing; the tool is `{tool}`"
+                )));
+            }
+        }
+        let listed =
+            fleet_policy::parse_rules(&options.tools.as_deref().unwrap_or_default().join(","))?;
+        let missing: Vec<_> = listed.iter().map(String::as_str).filter(is_unknown).collect();
+        Ok((!missing.is_empty())
+            .then(|| format!("This session has no tool named {}.", missing.join(" or "))))
     }
 }
 

@@ -82,6 +82,10 @@ impl Agent {
         let Some(event) = self.state.due_hook else { return Ok(false) };
         let (subject, fields) = match event {
             HookEvent::Stop | HookEvent::SubagentStop if task.stop_blocks >= MAX_STOP_BLOCKS => {
+                let remark = format!(
+                    "A {event} hook sent the agent back {MAX_STOP_BLOCKS} times, and was not asked again."
+                );
+                self.step.effects.push(Effect::Remark(remark));
                 return Ok(false);
             }
             HookEvent::Stop | HookEvent::SubagentStop => (

@@ -78,7 +78,11 @@ impl Agent {
         if let (Recourse::Retry { delay_ms, .. }, Some(RATE_LIMITED)) = (&recourse, error.status) {
             self.step.effects.push(Effect::Pause(model, *delay_ms));
         }
+        let is_refused = matches!(recourse, Recourse::End(_)) && retry::is_about_content(&error);
         self.record(Event::CallFailed { error, recourse })?;
+        if is_refused && self.state.task.on_trial.is_some() {
+            self.record(Event::PromptWithdrawn)?;
+        }
         fallback.map_or(Ok(()), |model| self.record(Event::ModelChanged { model, fallback: true }))
     }
 }

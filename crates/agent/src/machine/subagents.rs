@@ -68,7 +68,7 @@ impl Agent {
     ) -> Result<(), OutOfOrder> {
         let Some(subagent) = self.state.subagents.get(&agent) else { return Ok(()) };
         let report = subagent::report(subagent, &outcome);
-        if let Ending::Halted(halt @ Halt::Budget(_)) = &outcome.ending {
+        if let Ending::Halted(halt @ (Halt::Budget(_) | Halt::ByHook(_))) = &outcome.ending {
             self.halt(halt.clone())?;
         }
         self.record(Event::SubagentFinished { agent, outcome, report })

@@ -24,8 +24,10 @@ impl State {
         };
         self.history.adopt(&self.spec);
         if !paused && self.task.compaction.is_none() {
+            if !std::mem::replace(&mut self.task.is_sent, true) {
+                self.task.on_trial = Some((self.history.clone(), self.notices.clone()));
+            }
             self.history.add_from_user(std::mem::take(&mut self.notices));
-            self.task.is_sent = true;
         }
         (self.phase, self.due_hook) = (Phase::Calling { position: self.position, paused }, None);
         Some(())
@@ -45,6 +47,11 @@ impl State {
         match &mut self.task.compaction {
             Some(compaction) => compaction.level += 1,
             None => self.task.overflowed = true,
+        }
+        // A prompt that the model has not seen follows the summary whole, instead of being summarised.
+        if let Some((history, prompt)) = self.task.on_trial.take() {
+            (self.history, self.task.is_sent) = (history, false);
+            self.notices.splice(..0, prompt);
         }
     }
 
@@ -78,6 +85,7 @@ impl State {
         task.tally.api_ms += duration_ms;
         task.tally.usage += reply.usage.unwrap_or_default();
         if task.compaction.is_none() {
+            task.on_trial.take_if(|_| *sequel != Sequel::Shrink);
             task.tally.replies += 1;
             task.stop_reason = Some(reply.stop_reason.clone());
             self.history.add_reply(reply, sequel.keeps_reply());
