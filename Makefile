@@ -6,15 +6,22 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test test-model lint bench dist toolchain
+.PHONY: demo test conformance test-model lint bench dist toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
 	@$(TARGET)/debug/fleet-demo $(TARGET)/debug/fleet
 
 test: toolchain $(PYTHON)/installed
+	@scripts/need jq
 	cargo test --locked --workspace
+	cargo build --locked --workspace
+	$(PYTHON)/bin/pytest tests/sdk
 	cargo test --locked --package fleet-model --features $(PROVIDERS)
+
+conformance: toolchain $(PYTHON)/installed
+	cargo build --locked --workspace
+	$(PYTHON)/bin/python tests/sdk/conformance.py
 
 lint: toolchain $(PYTHON)/installed
 	@scripts/need shellcheck

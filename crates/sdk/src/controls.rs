@@ -61,6 +61,14 @@ pub struct ContextUsage {
     pub compact_at: Option<u64>,
 }
 
+/// A prompt that waits its turn.
+pub(crate) struct Queued {
+    pub(crate) prompt: UserPrompt,
+    /// Whether it is one text that must not be read as a command.
+    pub(crate) is_verbatim: bool,
+    pub(crate) interrupt: CancellationToken,
+}
+
 pub(crate) struct Live {
     /// What the next prompt's agent will be.
     pub(crate) spec: AgentSpec,
@@ -68,7 +76,9 @@ pub(crate) struct Live {
     pub(crate) unconfirmed: Vec<PermissionUpdate>,
     /// Mail that came while a run was starting, before its agent had a mailbox.
     pub(crate) outbox: Vec<Mail>,
-    pub(crate) queue: VecDeque<(UserPrompt, CancellationToken)>,
+    pub(crate) queue: VecDeque<Queued>,
+    /// A change of mode between prompts, which no journal will tell of.
+    pub(crate) untold_mode: Option<PermissionMode>,
     pub(crate) current: Option<CancellationToken>,
     pub(crate) is_finishing: bool,
     pub(crate) context_tokens: u64,
@@ -96,6 +106,7 @@ impl Controls {
             unconfirmed,
             outbox,
             queue,
+            untold_mode: None,
             current: None,
             is_finishing: false,
             context_tokens: 0,
@@ -126,14 +137,23 @@ impl Controls {
 
     /// Queues a prompt. It starts when those before it have their results.
     pub fn send(&self, prompt: impl Into<UserPrompt>) -> Result<(), Error> {
-        let (prompt, mut live) = (prompt.into().checked()?, self.live());
+        self.queue(prompt.into(), false)
+    }
+
+    /// Queues a text that is never taken for a slash command, such as one that someone else wrote.
+    pub fn send_verbatim(&self, text: &str) -> Result<(), Error> {
+        self.queue(text.into(), true)
+    }
+
+    fn queue(&self, prompt: UserPrompt, is_verbatim: bool) -> Result<(), Error> {
+        let (prompt, mut live) = (prompt.checked()?, self.live());
         if live.is_finishing {
             return Err(Error::Closed);
         }
         if live.queue.len() >= MAX_QUEUED_PROMPTS {
             return Err(Error::Option(format!("{MAX_QUEUED_PROMPTS} prompts are already waiting")));
         }
-        live.queue.push_back((prompt, CancellationToken::new()));
+        live.queue.push_back(Queued { prompt, is_verbatim, interrupt: CancellationToken::new() });
         self.0.changed.notify_one();
         Ok(())
     }
@@ -147,7 +167,9 @@ impl Controls {
     /// Stops the oldest prompt that has no result yet, with its subagents and their processes. It still gets a result.
     pub fn interrupt(&self) {
         let live = self.live();
-        if let Some(token) = live.current.as_ref().or(live.queue.front().map(|(_, token)| token)) {
+        if let Some(token) =
+            live.current.as_ref().or(live.queue.front().map(|next| &next.interrupt))
+        {
             token.cancel();
         }
     }
@@ -158,7 +180,7 @@ impl Controls {
         let live = self.live();
         live.current
             .iter()
-            .chain(live.queue.iter().map(|(_, token)| token))
+            .chain(live.queue.iter().map(|next| &next.interrupt))
             .for_each(CancellationToken::cancel);
     }
 
@@ -170,6 +192,10 @@ impl Controls {
         }
         live.spec.permissions.update(&update);
         live.unconfirmed.push(update.clone());
+        if live.current.is_none() {
+            live.untold_mode = Some(mode);
+            self.0.changed.notify_one();
+        }
         self.post(live, Mail::Permit(update));
         Ok(())
     }

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Body, Controls, Error, Init, McpStatus, Message, Options, SessionInfo, System, UserPrompt,
-    projection::Projection, sessions::SESSION_SCOPE, setup::Prepared,
+    controls::Queued, projection::Projection, sessions::SESSION_SCOPE, setup::Prepared,
 };
 
 pub(crate) struct Driver {
@@ -48,6 +48,7 @@ impl Driver {
         let scopes = [fleet.new_scope(models.budget).await?, ScopeId::new(SESSION_SCOPE)];
         let mut projection =
             Projection::new(past.session.clone(), spec.max_retries, options.forward_subagent_text);
+        projection.shows_requests = options.include_partial_messages;
         projection.recall(&past.journal);
         let info = describe(&past.session, &spec, &settings, &mcp, fleet.catalog());
         let controls = Controls::new(spec, info, models, fleet.mailer());
@@ -70,8 +71,8 @@ impl Driver {
 
     pub(crate) async fn run(mut self) {
         let mut last_result = None;
-        while let Some((prompt, interrupt)) = self.next_prompt().await {
-            let result = self.answer(prompt, &interrupt).await;
+        while let Some(queued) = self.next_prompt().await {
+            let result = self.answer(queued).await;
             let is_last = {
                 let mut live = self.controls.live();
                 live.current = None;
@@ -95,13 +96,17 @@ impl Driver {
         }
     }
 
-    async fn next_prompt(&self) -> Option<(UserPrompt, CancellationToken)> {
+    async fn next_prompt(&self) -> Option<Queued> {
         loop {
+            let untold_mode = self.controls.live().untold_mode.take();
+            if let Some(mode) = untold_mode {
+                self.send(Body::System(System::mode_changed(mode))).await;
+            }
             {
                 let mut live = self.controls.live();
                 let next = live.queue.pop_front();
                 if next.is_some() || live.is_finishing {
-                    live.current = next.as_ref().map(|(_, interrupt)| interrupt.clone());
+                    live.current = next.as_ref().map(|next| next.interrupt.clone());
                     return next;
                 }
             }
@@ -132,19 +137,16 @@ impl Driver {
         verdict
     }
 
-    async fn answer(&mut self, prompt: UserPrompt, interrupt: &CancellationToken) -> Body {
+    async fn answer(&mut self, Queued { prompt, is_verbatim, interrupt }: Queued) -> Body {
         let started = Instant::now();
         let init = Init::new(&self.controls.live().spec, self.controls.info(), &self.folder);
         self.send(Body::System(System::Init(Box::new(init)))).await;
         for note in std::mem::take(&mut self.settings.notes) {
             self.remark(note).await;
         }
-        let outcome = match interrupt.run_until_cancelled(self.admit(prompt)).await {
-            Some(Ok(prompt)) => self.follow(prompt, interrupt).await,
-            Some(Err(reason)) => Outcome {
-                text: reason.clone(),
-                ..Outcome::bare(Ending::Halted(Halt::ByHook(reason)))
-            },
+        let outcome = match interrupt.run_until_cancelled(self.admit(prompt, is_verbatim)).await {
+            Some(Ok(prompt)) => self.follow(prompt, &interrupt).await,
+            Some(Err(ending)) => Outcome::bare(ending),
             None => Outcome::bare(Ending::Halted(Halt::Interrupted)),
         };
         match self.fleet.spend(&self.scopes[1]).await {
@@ -167,7 +169,7 @@ impl Driver {
     }
 
     /// Runs the hooks that come before a prompt, and gives their reason if they refuse it.
-    async fn admit(&mut self, prompt: UserPrompt) -> Result<Prompt, String> {
+    async fn admit(&mut self, prompt: UserPrompt, is_verbatim: bool) -> Result<Prompt, Ending> {
         if let Some(source) = self.start.take() {
             let failed = self
                 .controls
@@ -192,11 +194,19 @@ impl Driver {
         }
         let text = prompt.text();
         let mut prompt = prompt.expand(&self.settings);
+        if is_verbatim {
+            (prompt.content, prompt.compact) = (vec![Block::text(&text)], None);
+        }
         if prompt.compact.is_none() {
             let verdict =
                 self.hooks(HookEvent::UserPromptSubmit, "", json!({"prompt": text})).await;
             if let Some(reason) = verdict.block.or(verdict.stop) {
-                return Err(reason);
+                // A hook that broke decided nothing, so the run must not look like a success.
+                return Err(if verdict.failed {
+                    Ending::Failed(FailureKind::Crashed, reason)
+                } else {
+                    Ending::Halted(Halt::ByHook(reason))
+                });
             }
             let context = self
                 .context

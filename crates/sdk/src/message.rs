@@ -7,6 +7,7 @@ use fleet_protocol::{
 };
 use serde::Serialize;
 use serde_json::Value;
+use uuid::Uuid;
 
 use crate::{McpStatus, RunResult, SessionInfo};
 
@@ -37,7 +38,7 @@ pub enum Body {
         /// When it was recorded, in RFC 3339.
         timestamp: String,
     },
-    /// One tool result, or the summary that follows a compaction.
+    /// One tool result, or words that the loop put to the model: a subagent's task, a nudge or a summary.
     User {
         /// The result as the model reads it.
         message: fleet_protocol::Message,
@@ -61,6 +62,11 @@ pub enum Body {
 }
 
 impl Message {
+    /// A message of this session, with a new id.
+    pub fn new(body: Body, session_id: &str) -> Self {
+        Self { body, session_id: session_id.to_owned(), uuid: Uuid::new_v4().to_string() }
+    }
+
     /// The prose, if this is a text block from the model.
     pub fn text(&self) -> Option<String> {
         let Body::Assistant { message, .. } = &self.body else { return None };
@@ -78,17 +84,27 @@ pub enum System {
     Init(Box<Init>),
     /// Something for the user that the model does not see: a hook's message, or a note on the settings.
     Informational { content: String },
-    /// The root began to compact its history (`compacting`), or ended (`None`).
-    Status { status: Option<&'static str> },
+    /// The root began a model call (`requesting`, with partial messages only) or a compaction (`compacting`), ended a
+    /// compaction, or changed its mode.
+    Status {
+        status: Option<&'static str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        compact_result: Option<&'static str>,
+        #[serde(rename = "permissionMode", skip_serializing_if = "Option::is_none")]
+        permission_mode: Option<PermissionMode>,
+    },
+    /// The session is `running` or `idle`. Only the stdio protocol sends it, for the SDKs' own use.
+    SessionStateChanged { state: &'static str, sdk_host_only: bool },
     /// The root's history was replaced by a summary.
     CompactBoundary { compact_metadata: CompactMetadata },
-    /// A call failed and will be tried again.
+    /// A call failed and will be tried again. `error` is a code, and `message` is for people.
     ApiRetry {
         attempt: u32,
         max_retries: u32,
         retry_delay_ms: u64,
         error_status: Option<u16>,
-        error: String,
+        error: &'static str,
+        message: String,
     },
     /// An agent switched to the fallback model.
     ModelFallback { trigger: &'static str, fallback_model: String },
@@ -109,9 +125,12 @@ pub enum System {
         task_id: String,
         tool_use_id: String,
         description: String,
+        subagent_type: String,
         last_tool_name: String,
         usage: TaskUsage,
     },
+    /// A subagent ended: `patch` has its `status` (`completed`, `failed` or `killed`) and `end_time`.
+    TaskUpdated { task_id: String, patch: Value },
     /// A subagent ended: `completed`, `failed` or `stopped`.
     TaskNotification {
         task_id: String,
@@ -123,11 +142,22 @@ pub enum System {
     },
 }
 
+impl System {
+    pub(crate) fn status(status: &'static str) -> Self {
+        Self::Status { status: Some(status), compact_result: None, permission_mode: None }
+    }
+
+    pub(crate) fn mode_changed(mode: PermissionMode) -> Self {
+        Self::Status { status: None, compact_result: None, permission_mode: Some(mode) }
+    }
+}
+
 /// What a prompt starts with.
 #[derive(Clone, Debug, Serialize)]
 #[expect(missing_docs, reason = "the fields are the wire's, and say what they hold")]
 pub struct Init {
     pub cwd: String,
+    pub additional_directories: Vec<String>,
     pub model: String,
     #[serde(rename = "permissionMode")]
     pub permission_mode: PermissionMode,
@@ -146,6 +176,12 @@ impl Init {
         };
         Self {
             cwd: folder.display().to_string(),
+            additional_directories: spec
+                .permissions
+                .directories
+                .iter()
+                .map(|folder| folder.display().to_string())
+                .collect(),
             model: spec.model.id.clone(),
             permission_mode: spec.permissions.effective_mode(),
             tools: spec.tools.iter().chain(&spec.deferred_tools).map(listed).collect(),

@@ -41,11 +41,14 @@ pub struct RunResult {
     /// What went wrong, otherwise.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<String>,
+    /// The HTTP status, if the API's error ended it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_error_status: Option<u16>,
     /// Why the root's last reply stopped.
     pub stop_reason: Option<StopReason>,
     /// How it ended, in more detail than `subtype`.
     pub terminal_reason: &'static str,
-    /// One more than the root's tool calls, or than the limit that it reached.
+    /// One more than the root's tool calls and nudges, or than the limit that it reached.
     pub num_turns: u32,
     /// Time from start to end.
     pub duration_ms: u64,
@@ -143,6 +146,7 @@ impl RunResult {
             structured_output: structured.filter(|_| !is_error),
             errors: is_error.then(|| ending.to_string()).into_iter().collect(),
             stop_reason: stop_reason.filter(|_| terminal_reason != "aborted_streaming"),
+            api_error_status: None,
             terminal_reason,
             num_turns: match ending {
                 Ending::MaxTurns(limit) => limit.saturating_add(1),

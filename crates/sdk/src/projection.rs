@@ -1,34 +1,44 @@
 //! The one projection from journal records to messages.
 
+mod facts;
+mod tasks;
+
 use std::{collections::HashMap, time::Duration};
 
 use fleet_budget::{Catalog, Spend};
 use fleet_protocol::{
-    AgentId, Block, BlockView, Ending, Errand, Event, Moment, News, Outcome, Record, Recourse,
-    Reply, Role, Sequel, Subagent, ToolCall, ToolOutput, ToolStatus, canonical_tool_name,
+    AgentId, Block, BlockView, CallError, Ending, Errand, Event, Moment, News, Outcome,
+    PermissionUpdate, Record, Recourse, Reply, Role, Sequel, ToolCall, ToolOutput, ToolStatus,
+    canonical_tool_name,
 };
 use serde_json::Value;
-use uuid::Uuid;
+use tasks::Task;
 
-use crate::{Body, CompactMetadata, Denial, Message, ReplyPart, RunResult, System, TaskUsage};
-
-struct Task {
-    subagent: Subagent,
-    started: Moment,
-    usage: TaskUsage,
-}
+use crate::{Body, CompactMetadata, Denial, Message, ReplyPart, RunResult, System};
 
 pub(crate) struct Projection {
     session: AgentId,
     max_retries: u32,
     forwards_subagent_text: bool,
+    /// Whether to tell when each call of the root begins.
+    pub(crate) shows_requests: bool,
     tasks: HashMap<AgentId, Task>,
     /// Each agent's calls that have no result yet.
     open_calls: HashMap<AgentId, Vec<ToolCall>>,
     /// The agents whose calls now ask for a summary.
     compacting: HashMap<AgentId, CompactMetadata>,
+    so_far: SoFar,
+}
+
+/// What the result of the current prompt has to tell, and the root's outcome does not.
+#[derive(Default)]
+struct SoFar {
     halted_in_tools: bool,
     denials: Vec<Denial>,
+    nudges: u32,
+    /// The root's latest notice, which is a Stop hook's reason if that hook blocks.
+    notice: String,
+    api_error_status: Option<u16>,
 }
 
 impl Projection {
@@ -38,11 +48,11 @@ impl Projection {
             session,
             max_retries,
             forwards_subagent_text,
+            shows_requests: false,
             tasks,
             open_calls,
             compacting,
-            halted_in_tools: false,
-            denials: Vec::new(),
+            so_far: SoFar::default(),
         }
     }
 
@@ -52,11 +62,11 @@ impl Projection {
         for record in &journal[unfinished.unwrap_or(0)..] {
             self.bodies_for(News::Recorded(self.session.clone(), record.clone()));
         }
-        (self.halted_in_tools, self.denials) = (false, Vec::new());
+        self.so_far = SoFar::default();
     }
 
     pub(crate) fn stamp(&self, body: Body) -> Message {
-        Message { body, session_id: self.session.to_string(), uuid: Uuid::new_v4().to_string() }
+        Message::new(body, &self.session.to_string())
     }
 
     pub(crate) fn result(
@@ -66,15 +76,14 @@ impl Projection {
         catalog: &Catalog,
         took: Duration,
     ) -> Body {
-        let result = RunResult::new(
-            outcome,
-            std::mem::take(&mut self.halted_in_tools),
-            spend,
-            catalog,
-            took,
-        );
+        let SoFar { halted_in_tools, denials, nudges, api_error_status, .. } =
+            std::mem::take(&mut self.so_far);
+        let nudges = if matches!(outcome.ending, Ending::MaxTurns(_)) { 0 } else { nudges };
+        let result = RunResult::new(outcome, halted_in_tools, spend, catalog, took);
         Body::Result(Box::new(RunResult {
-            permission_denials: std::mem::take(&mut self.denials),
+            permission_denials: denials,
+            num_turns: result.num_turns + nudges,
+            api_error_status,
             ..result
         }))
     }
@@ -122,7 +131,34 @@ impl Projection {
             }
             Event::Replied { sequel: Sequel::AskAgain { .. } | Sequel::Shrink, .. } => Vec::new(),
             Event::Replied { reply, sequel, .. } => {
-                self.reply(agent, &reply, sequel.keeps_reply(), at)
+                let mut bodies = self.reply(agent, &reply, sequel.keeps_reply(), at);
+                if let Sequel::Continue(text) = sequel {
+                    bodies.extend(self.nudge(agent, &text, at));
+                }
+                bodies
+            }
+            Event::Nudged(text) => self.nudge(agent, &text, at),
+            Event::Noticed(notice) if *agent == self.session => {
+                self.so_far.notice = notice;
+                Vec::new()
+            }
+            Event::HookFinished { blocked: true } if *agent == self.session => {
+                let notice = std::mem::take(&mut self.so_far.notice);
+                self.nudge(agent, &notice, at)
+            }
+            Event::CallPlanned
+                if self.shows_requests
+                    && *agent == self.session
+                    && !self.compacting.contains_key(agent) =>
+            {
+                system(System::status("requesting"))
+            }
+            Event::Permitted(PermissionUpdate::SetMode(mode)) if *agent == self.session => {
+                system(System::mode_changed(mode))
+            }
+            Event::CallFailed { error, recourse: Recourse::End(_) } if *agent == self.session => {
+                self.so_far.api_error_status = error.status;
+                Vec::new()
             }
             Event::CallFailed { error, recourse: Recourse::Retry { attempt, delay_ms } } => {
                 let (max_retries, error_status) = (self.max_retries, error.status);
@@ -131,7 +167,8 @@ impl Projection {
                     max_retries,
                     retry_delay_ms: delay_ms,
                     error_status,
-                    error: error.message,
+                    error: error_code(&error),
+                    message: error.message,
                 })
             }
             Event::ModelChanged { model, fallback: true } => {
@@ -144,7 +181,7 @@ impl Projection {
                     CompactMetadata { trigger, pre_tokens: tokens, post_tokens: 0 },
                 );
                 if *agent == self.session {
-                    system(System::Status { status: Some("compacting") })
+                    system(System::status("compacting"))
                 } else {
                     Vec::new()
                 }
@@ -155,9 +192,9 @@ impl Projection {
                 self.task_ended(&child, outcome, at)
             }
             Event::Halted(_) if *agent == self.session => {
-                self.halted_in_tools =
+                self.so_far.halted_in_tools =
                     self.open_calls.get(agent).is_some_and(|calls| !calls.is_empty())
-                        || !self.denials.is_empty();
+                        || !self.so_far.denials.is_empty();
                 Vec::new()
             }
             Event::Finished(_) | Event::Prompted(_) => {
@@ -166,12 +203,12 @@ impl Projection {
             }
             Event::Started { .. }
             | Event::Resumed(_)
+            | Event::PromptWithdrawn
             | Event::Reconfigured(_)
             | Event::Permitted(_)
             | Event::ModelChanged { .. }
             | Event::ToolsLoaded(_)
             | Event::Noticed(_)
-            | Event::Nudged(_)
             | Event::HookStarted(_)
             | Event::HookFinished { .. }
             | Event::CallPlanned
@@ -181,15 +218,25 @@ impl Projection {
         }
     }
 
+    fn nudge(&mut self, agent: &AgentId, text: &str, at: Moment) -> Vec<Body> {
+        if *agent != self.session {
+            return Vec::new();
+        }
+        self.so_far.nudges += 1;
+        vec![self.user(agent, vec![Block::text(text)], Value::Null, at)]
+    }
+
     fn summary(&mut self, agent: &AgentId, reply: &Reply, text: &str, at: Moment) -> Vec<Body> {
         let Some(before) = self.compacting.remove(agent).filter(|_| *agent == self.session) else {
             return Vec::new();
         };
         let compact_metadata =
             CompactMetadata { post_tokens: reply.usage.unwrap_or_default().output, ..before };
-        let [ended, boundary] =
-            [System::Status { status: None }, System::CompactBoundary { compact_metadata }]
-                .map(Body::System);
+        let [ended, boundary] = [
+            System::Status { status: None, compact_result: Some("success"), permission_mode: None },
+            System::CompactBoundary { compact_metadata },
+        ]
+        .map(Body::System);
         vec![ended, boundary, self.user(agent, vec![Block::text(text)], Value::Null, at)]
     }
 
@@ -228,25 +275,10 @@ impl Projection {
             parent_tool_use_id: parent_tool_use_id.clone(),
             timestamp: timestamp(at),
         };
-        let mut bodies: Vec<_> = blocks.map(part).collect();
-        if let Some(Task { subagent, started, usage }) = self.tasks.get_mut(agent) {
-            usage.total_tokens += reply.usage.unwrap_or_default().total();
-            (usage.tool_uses, usage.duration_ms) =
-                (usage.tool_uses + calls.len() as u64, at.since(*started));
-            bodies.extend(calls.last().map(|call| {
-                let (task_id, tool_use_id, description) =
-                    (agent.to_string(), subagent.call.clone(), subagent.description.clone());
-                Body::System(System::TaskProgress {
-                    task_id,
-                    tool_use_id,
-                    description,
-                    last_tool_name: call.name.clone(),
-                    usage: *usage,
-                })
-            }));
-        }
+        let parts: Vec<_> = blocks.map(part).collect();
+        let progress = self.task_progressed(agent, reply, &calls, at);
         self.open_calls.insert(agent.clone(), if is_kept { calls } else { Vec::new() });
-        bodies
+        progress.into_iter().chain(parts).collect()
     }
 
     fn tool_result(
@@ -261,15 +293,12 @@ impl Projection {
         let (tool_name, tool_input) = call
             .map(|call| (canonical_tool_name(&call.name).to_owned(), call.input))
             .unwrap_or_default();
-        let facts = if output.status == ToolStatus::Ok {
-            output.structured(&tool_name)
-        } else {
-            output.text.as_str().into()
-        };
-        let mut bodies = vec![self.user(agent, vec![Block::tool_result(id, output)], facts, at)];
+        let block = facts::result_block(id, &tool_name, output);
+        let facts = facts::tool_use_result(&tool_name, &tool_input, output);
+        let mut bodies = vec![self.user(agent, vec![block], facts, at)];
         if output.status == ToolStatus::Denied {
             let (tool_use_id, message) = (id.to_owned(), output.text.clone());
-            self.denials.push(Denial {
+            self.so_far.denials.push(Denial {
                 tool_name: tool_name.clone(),
                 tool_use_id: tool_use_id.clone(),
                 tool_input,
@@ -281,46 +310,13 @@ impl Projection {
         }
         bodies
     }
+}
 
-    fn task_started(&mut self, subagent: Subagent, started: Moment) -> Vec<Body> {
-        let Subagent { agent, call, errand, description, prompt, background, .. } =
-            subagent.clone();
-        self.tasks.insert(agent.clone(), Task { subagent, started, usage: TaskUsage::default() });
-        let Errand::Task(subagent_type) = errand else { return Vec::new() };
-        let (task_id, task_type) = (agent.to_string(), "local_agent");
-        vec![Body::System(System::TaskStarted {
-            task_id,
-            tool_use_id: call,
-            description,
-            task_type,
-            subagent_type,
-            is_backgrounded: background,
-            prompt,
-        })]
-    }
-
-    fn task_ended(&mut self, agent: &AgentId, outcome: Outcome, at: Moment) -> Vec<Body> {
-        self.open_calls.remove(agent);
-        let Some(Task { subagent: Subagent { errand: Errand::Task(_), call, .. }, started, usage }) =
-            self.tasks.remove(agent)
-        else {
-            return Vec::new();
-        };
-        let (status, summary) = match &outcome.ending {
-            Ending::Completed => ("completed", outcome.text),
-            ending @ Ending::Halted(_) => ("stopped", ending.to_string()),
-            ending => ("failed", ending.to_string()),
-        };
-        let (task_id, usage) =
-            (agent.to_string(), TaskUsage { duration_ms: at.since(started), ..usage });
-        vec![Body::System(System::TaskNotification {
-            task_id,
-            tool_use_id: call,
-            status,
-            output_file: String::new(),
-            summary,
-            usage,
-        })]
+fn error_code(error: &CallError) -> &'static str {
+    match error.status {
+        Some(429) => "rate_limit",
+        Some(500..) => "server_error",
+        _ => "unknown",
     }
 }
 

@@ -93,7 +93,7 @@ pub(crate) struct AgentFlags {
     tools: Option<Vec<String>>,
     /// default, acceptEdits, dontAsk, plan or bypassPermissions
     #[arg(long, value_name = "MODE", help_heading = "Tools")]
-    permission_mode: Option<PermissionMode>,
+    permission_mode: Option<String>,
     /// `none` lets bypassPermissions run on this machine
     #[arg(long, value_name = "KIND", help_heading = "Tools")]
     sandbox: Option<String>,
@@ -258,6 +258,9 @@ impl AgentFlags {
             let variables = std::env::vars_os().chain([("FLEET_STATE_DIR".into(), folder.into())]);
             Config::from_variables(variables.collect::<Variables>())
         };
+        // Parsed here, so that a mode that Fleet lacks reaches an SDK's user as a result.
+        let mode = self.permission_mode.as_deref().map(str::parse::<PermissionMode>).transpose();
+        let mode = mode.map_err(|error| anyhow!("--permission-mode: {error}"))?;
         let non_empty = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
         Ok(Options {
             model: non_empty(&self.model),
@@ -279,7 +282,7 @@ impl AgentFlags {
             tools: self.tools.clone(),
             allowed_tools: self.allowed_tools.clone(),
             disallowed_tools: self.disallowed_tools.clone(),
-            permission_mode: self.permission_mode.or(self
+            permission_mode: mode.or(self
                 .sdk
                 .dangerously_skip_permissions
                 .then_some(PermissionMode::BypassPermissions)),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use fleet_protocol::DEFAULT_HOOK_TIMEOUT_MS;
+use fleet_protocol::{AgentDefinition, DEFAULT_HOOK_TIMEOUT_MS};
 use fleet_sdk::{Controls, HookMatcher, McpServer, Options, parse_agents};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -51,7 +51,7 @@ pub(super) fn apply(
     {
         match field.as_str() {
             "hooks" => options.hooks = hooks(typed(field, value)?, peer)?,
-            "agents" => options.agents.extend(parse_agents(value)?),
+            "agents" => options.agents.extend(agents(value)?),
             "skills" => options.skills = Some(typed(field, value)?),
             "systemPrompt" if value.is_string() => {
                 options.system_prompt = Some(typed(field, value)?)
@@ -76,12 +76,24 @@ pub(super) fn apply(
             }
             "jsonSchema" => options.output_schema = Some(value.clone()),
             "forwardSubagentText" => options.forward_subagent_text = typed(field, value)?,
-            _ if COSMETIC.contains(&field.as_str())
-                || [json!(false), json!([]), json!({}), json!("")].contains(value) => {}
+            _ if COSMETIC.contains(&field.as_str()) || asks_nothing(value) => {}
             _ => bail!("Fleet does not implement initialize.{field}; leave it out"),
         }
     }
     Ok(())
+}
+
+fn asks_nothing(value: &Value) -> bool {
+    [Value::Null, json!(false), json!([]), json!({}), json!("")].contains(value)
+}
+
+fn agents(definitions: &Value) -> anyhow::Result<Vec<AgentDefinition>> {
+    for (name, agent) in definitions.as_object().into_iter().flatten() {
+        if let Some(key) = ["memory", "skills"].iter().find(|key| !asks_nothing(&agent[**key])) {
+            bail!("Fleet does not implement initialize.agents.{name}.{key}; leave it out");
+        }
+    }
+    Ok(parse_agents(definitions)?)
 }
 
 fn hooks(

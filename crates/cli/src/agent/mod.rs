@@ -100,7 +100,7 @@ async fn print(mut query: Query, flags: &AgentFlags, output: &Output) -> anyhow:
     while let Some(message) = query.next_message().await {
         code = exit_code_after(&message).unwrap_or(code);
         match (flags.output_format, &message.body) {
-            (OutputFormat::StreamJson, _) => output.message(&message).await,
+            (OutputFormat::StreamJson, _) => output.message(&message, None).await,
             (OutputFormat::Json, _) if flags.verbose => all.push(message),
             (OutputFormat::Json, Body::Result(_)) => output.json(&message).await,
             (OutputFormat::Text, Body::Result(result)) => {
@@ -119,11 +119,14 @@ async fn print(mut query: Query, flags: &AgentFlags, output: &Output) -> anyhow:
             (_, Body::System(System::Informational { content })) => {
                 drop(writeln!(io::stderr(), "fleet: {}", visible(content)))
             }
-            (OutputFormat::Text, Body::System(System::ApiRetry { error, retry_delay_ms, .. })) => {
+            (
+                OutputFormat::Text,
+                Body::System(System::ApiRetry { message, retry_delay_ms, .. }),
+            ) => {
                 let _ = writeln!(
                     io::stderr(),
                     "fleet: {}; trying again in {retry_delay_ms} ms",
-                    visible(error)
+                    visible(message)
                 );
             }
             (

@@ -1,15 +1,18 @@
 //! The official SDKs' protocol: JSON lines in and out, with control requests in both directions.
 
 use std::{
-    cell::{Cell, OnceCell},
+    cell::{Cell, OnceCell, RefCell},
+    collections::VecDeque,
     io::{self, BufRead, Read},
     process::ExitCode,
     sync::Arc,
 };
 
-use anyhow::anyhow;
-use fleet_sdk::{Block, Client, Controls, MAX_PROMPT_BYTES, Options, UserPrompt, Variables};
-use serde_json::{Value, json};
+use anyhow::{anyhow, ensure};
+use fleet_sdk::{
+    Block, Body, Client, Controls, Error, MAX_PROMPT_BYTES, Message, Options, System, Variables,
+};
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::{
@@ -31,8 +34,8 @@ type Lines = mpsc::Receiver<anyhow::Result<Value>>;
 struct Link<'a> {
     output: &'a Output,
     controls: OnceCell<Controls>,
-    /// Prompts that have no result yet.
-    open_prompts: Cell<usize>,
+    /// The prompts that have no result yet, each with the id that the host gave it.
+    open_prompts: RefCell<VecDeque<Option<String>>>,
     /// The SDKs keep Fleet's input open for callbacks until they hear that it is idle.
     reports_state: bool,
     code: Cell<ExitCode>,
@@ -44,17 +47,25 @@ pub(super) async fn serve(
     output: &Output,
 ) -> anyhow::Result<ExitCode> {
     let peer = Peer::new(output.clone());
-    let options = Options {
-        can_use_tool: asks_the_host.then(|| peer.approver()),
-        mcp_relay: Some(peer.relay()),
-        ..options?
-    };
-    let reports_state =
-        Variables::of_process().text("CLAUDE_CODE_SDK_READS_SESSION_STATE").is_some();
+    let variables = Variables::of_process();
+    let options = options.and_then(|options| {
+        // A program that counts on undoing its changes must learn of this before it makes them.
+        let checkpoints = variables.text("CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING");
+        ensure!(
+            checkpoints.is_none_or(|on| on == "false" || on == "0"),
+            "Fleet does not implement file checkpointing; leave it out"
+        );
+        Ok(Options {
+            can_use_tool: asks_the_host.then(|| peer.approver()),
+            mcp_relay: Some(peer.relay()),
+            ..options
+        })
+    });
+    let reports_state = variables.text("CLAUDE_CODE_SDK_READS_SESSION_STATE").is_some();
     let link = Link {
         output,
         controls: OnceCell::new(),
-        open_prompts: Cell::new(0),
+        open_prompts: RefCell::default(),
         reports_state,
         code: Cell::new(ExitCode::SUCCESS),
     };
@@ -102,11 +113,14 @@ fn read_lines(peer: Arc<Peer>) -> Lines {
 impl Link<'_> {
     async fn run(
         &self,
-        mut options: Options,
+        options: anyhow::Result<Options>,
         peer: &Arc<Peer>,
         mut lines: Lines,
     ) -> anyhow::Result<ExitCode> {
-        let Some(first) = lines.recv().await.transpose()? else { return Ok(ExitCode::SUCCESS) };
+        // An SDK whose first write fails reports only that, so bad options wait for it.
+        let first = lines.recv().await;
+        let mut options = options?;
+        let Some(first) = first.transpose()? else { return Ok(ExitCode::SUCCESS) };
         let initializes =
             first["type"] == "control_request" && first["request"]["subtype"] == "initialize";
         let applied = if initializes {
@@ -163,18 +177,20 @@ impl Link<'_> {
                 self.output.clipped(&control::response(&line["request_id"], done)).await;
             }
             "user" => {
-                let prompt: UserPrompt = match &line["message"]["content"] {
-                    Value::Array(blocks) => {
-                        blocks.iter().map(Block::new).collect::<Vec<_>>().into()
-                    }
-                    text => text.as_str().unwrap_or_default().into(),
-                };
-                if self.open_prompts.replace(self.open_prompts.get() + 1) == 0 {
+                if self.open_prompts.borrow().is_empty() {
                     self.report_state("running").await;
                 }
-                if let Err(error) = controls.send(prompt) {
-                    self.output.clipped(&wire::failure(&error.to_string())).await;
-                    self.end_prompt(ExitCode::FAILURE).await;
+                let prompt_id = line["uuid"].as_str();
+                match send_prompt(&line, controls) {
+                    Ok(()) => {
+                        self.open_prompts.borrow_mut().push_back(prompt_id.map(str::to_owned))
+                    }
+                    Err(error) => {
+                        self.output
+                            .clipped(&wire::answering(wire::failure(&error.to_string()), prompt_id))
+                            .await;
+                        self.end_prompt(ExitCode::FAILURE).await;
+                    }
                 }
             }
             // Every request to Fleet is answered at once, so there is never one to cancel.
@@ -184,8 +200,10 @@ impl Link<'_> {
 
     async fn forward(&self, mut client: Client) {
         while let Some(message) = client.next_message().await {
-            self.output.message(&message).await;
+            let prompt_id = self.open_prompts.borrow().front().cloned().flatten();
+            self.output.message(&message, prompt_id.as_deref()).await;
             if let Some(code) = exit_code_after(&message) {
+                self.open_prompts.borrow_mut().pop_front();
                 self.end_prompt(code).await;
             }
         }
@@ -193,16 +211,34 @@ impl Link<'_> {
 
     async fn end_prompt(&self, code: ExitCode) {
         self.code.set(code);
-        if self.open_prompts.replace(self.open_prompts.get().saturating_sub(1)) == 1 {
+        if self.open_prompts.borrow().is_empty() {
             self.report_state("idle").await;
         }
     }
 
-    async fn report_state(&self, state: &str) {
+    async fn report_state(&self, state: &'static str) {
         if let (true, Some(controls)) = (self.reports_state, self.controls.get()) {
-            let session_id = &controls.info().session_id;
-            let frame = json!({"type": "system", "subtype": "session_state_changed", "state": state, "sdk_host_only": true, "session_id": session_id});
-            self.output.json(&frame).await;
+            let body = Body::System(System::SessionStateChanged { state, sdk_host_only: true });
+            self.output.json(&Message::new(body, &controls.info().session_id)).await;
         }
+    }
+}
+
+fn send_prompt(line: &Value, controls: &Controls) -> Result<(), Error> {
+    let blocks = match &line["message"]["content"] {
+        Value::Array(blocks) => blocks.iter().map(Block::new).collect(),
+        text => vec![Block::text(text.as_str().unwrap_or_default())],
+    };
+    // Only a prompt that is all text can be taken for a command.
+    let is_text = |block: &Value| block["type"] == "text";
+    let is_all_text =
+        line["message"]["content"].as_array().is_none_or(|blocks| blocks.iter().all(is_text));
+    if line["client_composed"] == true
+        && is_all_text
+        && Block::texts(&blocks).trim_start().starts_with('/')
+    {
+        controls.send_verbatim(&Block::texts(&blocks))
+    } else {
+        controls.send(blocks)
     }
 }

@@ -91,16 +91,20 @@ impl Output {
         self.line(line).await;
     }
 
-    pub(super) async fn message(&self, message: &Message) {
-        if !matches!(message.body, Body::System(System::Init(_))) {
+    /// `prompt_id` is the `uuid` that the host gave to the prompt which this answers.
+    pub(super) async fn message(&self, message: &Message, prompt_id: Option<&str>) {
+        let is_init = matches!(message.body, Body::System(System::Init(_)));
+        if !is_init && prompt_id.is_none() {
             return self.clipped(message).await;
         }
-        let mut init = json!(message);
-        (init["claude_code_version"], init["fleet_version"]) =
-            (json!(PROTOCOL_VERSION), json!(env!("CARGO_PKG_VERSION")));
-        (init["apiKeySource"], init["output_style"], init["plugins"]) =
-            (json!("ANTHROPIC_API_KEY"), json!("default"), json!([]));
-        self.clipped(&init).await;
+        let mut line = json!(message);
+        if is_init {
+            (line["claude_code_version"], line["fleet_version"]) =
+                (json!(PROTOCOL_VERSION), json!(env!("CARGO_PKG_VERSION")));
+            (line["apiKeySource"], line["output_style"], line["plugins"]) =
+                (json!("ANTHROPIC_API_KEY"), json!("default"), json!([]));
+        }
+        self.clipped(&answering(line, prompt_id)).await;
     }
 
     /// Waits until everything is written.
@@ -109,6 +113,13 @@ impl Output {
         let _ = self.queue.send(Item::Flush(done)).await;
         let _ = written.await;
     }
+}
+
+pub(super) fn answering(mut line: Value, prompt_id: Option<&str>) -> Value {
+    if let Some(id) = prompt_id {
+        (line["user_message_uuid"], line["user_message_uuids"]) = (json!(id), json!([id]));
+    }
+    line
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -126,7 +137,10 @@ fn clip(value: &mut Value, longest: usize) {
             items.truncate(longest);
             items.iter_mut().for_each(|item| clip(item, longest));
         }
-        Value::Object(fields) => fields.values_mut().for_each(|field| clip(field, longest)),
+        Value::Object(fields) => {
+            *fields = std::mem::take(fields).into_iter().take(longest.max(200)).collect();
+            fields.values_mut().for_each(|field| clip(field, longest));
+        }
         _ => {}
     }
 }
