@@ -67,7 +67,7 @@ fn there_is_one_result_after_background_subagents_have_reported() {
     let lines = finish(child).json_lines();
 
     let subtypes: Vec<_> = lines.iter().filter_map(|line| line["subtype"].as_str()).collect();
-    assert_eq!(subtypes, ["init", "task_started", "task_notification", "success"]);
+    assert_eq!(subtypes, ["init", "task_started", "task_updated", "task_notification", "success"]);
     assert_eq!(
         lines.last().unwrap()["result"],
         "Heard: The background subagent \"Slow\" has ended.\nForty-two."

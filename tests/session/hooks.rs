@@ -283,3 +283,13 @@ fn a_stop_in_a_subagent_stops_the_whole_run() {
         (Some("hook_stopped"), false)
     );
 }
+
+#[test]
+fn a_guard_sees_a_files_path_absolute_and_plain() {
+    let machine = Machine::new();
+    let settings =
+        hook("PreToolUse", "", r#"! grep -q "$CLAUDE_PROJECT_DIR/secrets/key" || exit 2"#);
+    let steps =
+        [read("secrets/key"), read("./src/../secrets//key"), write("secrets/./key"), read("other")];
+    assert_eq!(machine.verdicts(steps, &["--settings", &settings, "--allowedTools=Write"]), "nnny");
+}

@@ -98,7 +98,7 @@ async fn a_subagent_is_stopped_at_its_time_limit() {
     assert_eq!(all.last().unwrap()["result"], "Stopped at its time limit of 1 s");
     assert_eq!(
         kinds(&all),
-        "init assistant task_started assistant task_progress user task_notification user assistant success"
+        "init assistant task_started user task_progress assistant user task_updated task_notification user assistant success"
     );
     machine.assert_no_process_is_left();
 }

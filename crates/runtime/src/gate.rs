@@ -2,7 +2,7 @@
 
 use std::{
     panic::AssertUnwindSafe,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
@@ -120,11 +120,7 @@ impl Gate {
     }
 
     async fn clear(&mut self, job: &ToolJob, memory: &Memory) -> Result<Clearance, String> {
-        let mut input = job.call.input.clone();
-        // Only the user answers the model's questions.
-        if let (ASK_USER_TOOL, Some(fields)) = (job.tool.name.as_str(), input.as_object_mut()) {
-            fields.shift_remove("answers");
-        }
+        let input = input_for_guards(job, &self.ticket.run.workspace.root);
         let before =
             self.guard_hooks(job, HookEvent::PreToolUse, || call_fields(job, &input)).await?;
         let input = before.updated_input.unwrap_or(input);
@@ -266,6 +262,32 @@ impl Gate {
         }
         output
     }
+}
+
+/// The model's input, without the forms that would slip past a hook or the permission callback.
+fn input_for_guards(job: &ToolJob, root: &Path) -> Value {
+    let mut input = job.call.input.clone();
+    let Some(fields) = input.as_object_mut() else { return input };
+    let path = match job.tool.name.as_str() {
+        "Read" | "Write" | "Edit" => fields.get_mut("file_path"),
+        "NotebookEdit" => fields.get_mut("notebook_path"),
+        // Only the user answers the model's questions.
+        ASK_USER_TOOL => fields.shift_remove("answers").and(None),
+        _ => None,
+    };
+    // Guards compare paths as text, and those written for Claude Code expect them absolute and without `..`.
+    if let Some(Value::String(path)) = path.filter(|path| **path != "") {
+        let plain = root.join(&path).components().fold(PathBuf::new(), |mut plain, part| {
+            if part == Component::ParentDir {
+                plain.pop();
+            } else {
+                plain.push(part);
+            }
+            plain
+        });
+        *path = plain.to_string_lossy().into_owned();
+    }
+    input
 }
 
 fn call_fields(job: &ToolJob, input: &Value) -> Value {
