@@ -11,10 +11,7 @@ use async_trait::async_trait;
 use fleet_protocol::{AgentId, Mail, News, ScopeId, Ticket};
 use tokio::sync::{Mutex, mpsc};
 
-use crate::{Appender, Bus, BusError, Delivery, JournalInfo, journal_file};
-
-/// How many items may wait in any one channel before its sender does.
-const BACKLOG: usize = 64;
+use crate::{Appender, BACKLOG, Bus, BusError, Delivery, JournalInfo, journal_file};
 
 /// A bus whose journals are files in one folder.
 pub struct EmbeddedBus {
@@ -82,7 +79,7 @@ impl Bus for EmbeddedBus {
         if let Entry::Vacant(address) = self.mailboxes.lock().await.entry(ticket.agent.clone()) {
             let (sender, mailbox) = mpsc::channel(BACKLOG);
             address.insert(sender);
-            place.send(Delivery { ticket, mailbox });
+            place.send(Delivery { ticket, attempt: 1, mailbox });
         }
     }
 

@@ -3,6 +3,7 @@
 mod embedded;
 mod journal;
 mod journal_file;
+mod nats;
 
 use std::{io, path::PathBuf, time::SystemTime};
 
@@ -10,7 +11,11 @@ use async_trait::async_trait;
 pub use embedded::EmbeddedBus;
 use fleet_protocol::{AgentId, Format, Mail, Moment, News, ScopeId, Ticket};
 pub use journal::{Journal, read_journal};
+pub use nats::{NatsBus, NatsConfig};
 use tokio::sync::mpsc;
+
+/// How many items may wait in any one channel before its sender does.
+const BACKLOG: usize = 64;
 
 /// The wall clock. Pure crates are handed its readings.
 #[expect(clippy::disallowed_methods, reason = "the one place that reads the clock")]
@@ -23,7 +28,7 @@ fn moment_of(time: SystemTime) -> Moment {
     Moment(u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX))
 }
 
-/// A journal that cannot be used.
+/// A journal, or the bus behind it, that cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum BusError {
     /// Someone else is writing it.
@@ -47,6 +52,12 @@ pub enum BusError {
         /// What is wrong with it.
         cause: String,
     },
+    /// NATS cannot be reached, or said no.
+    #[error("NATS: {0}")]
+    Nats(String),
+    /// This process's lease has run out, so others may have taken over its work.
+    #[error("this process has lost its lease, and may write nothing more")]
+    LeaseLost,
     /// The disk said no.
     #[error(
         "cannot use {path}: {cause}; make it writable, or set FLEET_STATE_DIR to another folder"
@@ -73,6 +84,8 @@ pub struct JournalInfo {
 pub struct Delivery {
     /// What to run.
     pub ticket: Ticket,
+    /// How many workers have been given it, this one included. Those before it died.
+    pub attempt: u64,
     /// Everything posted to the agent since the ticket was submitted.
     pub mailbox: mpsc::Receiver<Mail>,
 }
@@ -102,7 +115,7 @@ pub trait Bus: Send + Sync {
     /// Queues a ticket, unless that agent is already queued or running.
     async fn submit(&self, ticket: Ticket);
 
-    /// Waits for the next ticket.
+    /// Waits for the next ticket. `None` means that this process must stop all its agents.
     async fn next_delivery(&self) -> Option<Delivery>;
 
     /// Says that a delivery is done with, so that the agent can be submitted again.
@@ -111,7 +124,7 @@ pub trait Bus: Send + Sync {
     /// Sends mail. It is dropped if the agent is neither queued nor running.
     async fn post(&self, to: &AgentId, mail: Mail);
 
-    /// Receives a run's news from now on. A slow reader slows the run; a dropped one does not.
+    /// Receives a run's news from now on. A slow reader may slow the run; a dropped one does not.
     async fn follow(&self, run: &ScopeId) -> mpsc::Receiver<News>;
 
     /// Tells a run's follower, if it has one.

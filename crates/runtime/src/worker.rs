@@ -22,7 +22,7 @@ use tokio::{task::JoinSet, time::Instant};
 use crate::{
     Ports,
     agent_actor::{self, AgentActor, Shell},
-    restart::Restarts,
+    restart::{MAX_WORKERS, Restarts},
 };
 
 /// A running worker. Dropping it kills its agents, which stay resumable.
@@ -87,6 +87,7 @@ impl Actor for Supervisor {
             while let Some(delivery) = bus.next_delivery().await {
                 let _ = me.cast(Message::Delivered(delivery));
             }
+            me.kill();
         });
         Ok(roster)
     }
@@ -100,8 +101,18 @@ impl Actor for Supervisor {
         while roster.errands.try_join_next().is_some() {}
         match message {
             Message::Delivered(delivery) => {
-                let agent = roster.admit(&me, delivery);
-                self.spawn(&me, agent, roster).await?;
+                let (is_deadly, agent) =
+                    (delivery.attempt > MAX_WORKERS, roster.admit(&me, delivery));
+                if is_deadly {
+                    self.give_up(
+                        me,
+                        agent,
+                        format!("{MAX_WORKERS} workers died while they ran it"),
+                        roster,
+                    );
+                } else {
+                    self.spawn(&me, agent, roster).await?;
+                }
             }
             Message::Mail(agent, mail) => roster.deliver(&agent, mail),
             Message::Restart(agent) => self.spawn(&me, agent, roster).await?,
@@ -144,7 +155,7 @@ impl Roster {
     fn admit(
         &mut self,
         me: &ActorRef<Message>,
-        Delivery { ticket, mut mailbox }: Delivery,
+        Delivery { ticket, mut mailbox, .. }: Delivery,
     ) -> AgentId {
         let (agent, mut standing_orders) = (ticket.agent.clone(), Vec::new());
         if let Some(parent) = ticket.parent.as_ref().and_then(|parent| self.agents.get_mut(parent))
@@ -214,8 +225,15 @@ impl Supervisor {
                 tokio::time::sleep(delay).await;
                 let _ = me.cast(Message::Restart(agent));
             });
-            return;
+        } else {
+            self.give_up(me, agent, cause, roster);
         }
+    }
+
+    fn give_up(&self, me: ActorRef<Message>, agent: AgentId, cause: String, roster: &mut Roster) {
+        let (Some(supervised), ports) = (roster.agents.get_mut(&agent), self.0.clone()) else {
+            return;
+        };
         supervised.life = Life::Burying;
         for subagent in supervised.subagents.clone() {
             roster.deliver(&subagent, Mail::Halt(Halt::Orphaned));

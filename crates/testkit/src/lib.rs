@@ -18,5 +18,7 @@
 //! ```
 
 mod model;
+mod nats;
 
 pub use model::{API_KEY, Call, Ending, Gate, Reply, Request, ScriptedModel, ToolResult, Usage};
+pub use nats::NatsServer;

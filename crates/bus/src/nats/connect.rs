@@ -1,0 +1,126 @@
+//! Reaching NATS, and the streams that a fleet keeps there.
+
+use std::{path::PathBuf, time::Duration};
+
+use async_nats::{
+    ConnectOptions, ServerAddr,
+    jetstream::{self, object_store, stream},
+};
+
+use super::store::{Shelf, Store, failed};
+use crate::BusError;
+
+/// Longer than a cluster takes to elect a new leader, and short enough for a dead worker's agents to move within 20 s.
+const DEFAULT_LEASE: Duration = Duration::from_secs(12);
+
+/// How long mail and news are kept. Journals and tickets are kept until they are removed.
+const PASSING_AGE: Duration = Duration::from_secs(7 * 86_400);
+
+const MAX_PREFIX_BYTES: usize = 32;
+
+/// Where NATS is, and how a fleet uses it.
+#[derive(Clone)]
+pub struct NatsConfig {
+    /// One or more URLs, separated by commas. `tls://` demands TLS.
+    pub url: String,
+    /// Starts every subject and stream name, so that fleets can share a NATS account.
+    pub prefix: String,
+    /// On how many servers each stream is kept. It counts when the streams are created.
+    pub replicas: usize,
+    /// How long a silent process keeps its work. It counts when the streams are created.
+    pub lease: Duration,
+    /// A user's `.creds` file.
+    pub credentials_file: Option<PathBuf>,
+    /// The certificate of a private CA. Naming one demands TLS.
+    pub ca_file: Option<PathBuf>,
+}
+
+impl NatsConfig {
+    /// The defaults for this URL.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            prefix: "fleet".to_owned(),
+            replicas: 1,
+            lease: DEFAULT_LEASE,
+            credentials_file: None,
+            ca_file: None,
+        }
+    }
+}
+
+pub(super) async fn open(config: &NatsConfig) -> Result<Store, BusError> {
+    let prefix = &config.prefix;
+    if !(1..=MAX_PREFIX_BYTES).contains(&prefix.len())
+        || !prefix.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    {
+        return Err(failed(format!(
+            "a prefix has 1 to {MAX_PREFIX_BYTES} letters, digits and `-`"
+        )));
+    }
+    let client = connect(config).await?;
+    let context = jetstream::new(client.clone());
+    let mut streams = Vec::new();
+    for shelf in Shelf::ALL {
+        let created = context.get_or_create_stream(stream_config(shelf, config)).await;
+        streams.push(created.map_err(|error| {
+            failed(format!(
+                "cannot create a stream ({error}); is JetStream on, with enough servers?"
+            ))
+        })?);
+    }
+    let blobs = async |name: &str, max_age| {
+        let bucket = format!("{prefix}_{name}");
+        if let Ok(existing) = context.get_object_store(&bucket).await {
+            return Ok(existing);
+        }
+        let config = object_store::Config {
+            bucket,
+            max_age,
+            num_replicas: config.replicas,
+            ..Default::default()
+        };
+        context.create_object_store(config).await.map_err(failed)
+    };
+    let (lasting_blobs, passing_blobs) =
+        (blobs("lasting", Duration::ZERO).await?, blobs("passing", PASSING_AGE).await?);
+    Ok(Store { client, context, prefix: prefix.clone(), streams, lasting_blobs, passing_blobs })
+}
+
+async fn connect(config: &NatsConfig) -> Result<async_nats::Client, BusError> {
+    // The URL is not repeated, as it may hold a password.
+    let servers: Result<Vec<ServerAddr>, _> =
+        config.url.split(',').map(|url| url.trim().parse()).collect();
+    let servers =
+        servers.map_err(|_| failed("its address must be a URL such as nats://host:4222"))?;
+    let mut options = ConnectOptions::new().name("fleet");
+    if let Some(file) = &config.credentials_file {
+        options = options
+            .credentials_file(file)
+            .await
+            .map_err(|error| failed(format!("{}: {error}", file.display())))?;
+    }
+    if let Some(file) = &config.ca_file {
+        options = options.add_root_certificates(file.clone()).require_tls(true);
+    }
+    options.connect(servers).await.map_err(|error| failed(format!("cannot connect: {error}")))
+}
+
+fn stream_config(shelf: Shelf, config: &NatsConfig) -> stream::Config {
+    let usual = stream::Config {
+        name: format!("{}_{}", config.prefix, shelf.name()),
+        subjects: vec![format!("{}.{}.*", config.prefix, shelf.name())],
+        num_replicas: config.replicas,
+        // A full store refuses new entries, and never makes room by dropping old ones.
+        discard: stream::DiscardPolicy::New,
+        ..Default::default()
+    };
+    match shelf {
+        Shelf::Journals => usual,
+        Shelf::Tickets => stream::Config { retention: stream::RetentionPolicy::WorkQueue, ..usual },
+        Shelf::Mail | Shelf::News => stream::Config { max_age: PASSING_AGE, ..usual },
+        Shelf::Leases => {
+            stream::Config { max_age: config.lease, duplicate_window: config.lease, ..usual }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! A process's right to write, which it must keep renewing.
+//!
+//! Others see a lease for as long as the server keeps its last renewal. Its holder stops using it sooner, counting from
+//! before it sent that renewal, so no two clocks have to agree.
+
+use std::{sync::Mutex, time::Duration};
+
+use async_nats::HeaderMap;
+use bytes::Bytes;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{
+    locked,
+    store::{Shelf, Store},
+};
+use crate::BusError;
+
+const RENEWALS_PER_LEASE: u32 = 6;
+
+pub(super) struct Lease {
+    pub(super) holder: String,
+    pub(super) lost: CancellationToken,
+    length: Duration,
+    /// The last renewal's sequence, and when it was sent.
+    renewed: Mutex<(u64, Instant)>,
+}
+
+/// The stream's own setting, so that every process of a fleet has the same.
+pub(super) fn length(store: &Store) -> Duration {
+    store.stream(Shelf::Leases).cached_info().config.max_age
+}
+
+pub(super) async fn is_held(store: &Store, holder: &str) -> Result<bool, BusError> {
+    Ok(store.last(Shelf::Leases, holder).await?.is_some())
+}
+
+impl Lease {
+    pub(super) async fn take(store: &Store) -> Result<Self, BusError> {
+        let (holder, renewed) = (Uuid::new_v4().to_string(), Mutex::new((0, Instant::now())));
+        let lease = Self { holder, lost: CancellationToken::new(), length: length(store), renewed };
+        lease.extend(store).await.map(|()| lease)
+    }
+
+    /// The rest of the lease is the holder's time to kill its tools.
+    fn deadline(&self) -> Instant {
+        locked(&self.renewed).1 + self.length - self.length / RENEWALS_PER_LEASE
+    }
+
+    /// Reads the clock, because a process that was frozen may get here before any of its timers has fired.
+    pub(super) fn check(&self) -> Result<(), BusError> {
+        if Instant::now() >= self.deadline() {
+            self.lost.cancel();
+        }
+        if self.lost.is_cancelled() { Err(BusError::LeaseLost) } else { Ok(()) }
+    }
+
+    /// Waits until a renewal is due, and makes it.
+    pub(super) async fn renew(&self, store: &Store) -> Result<(), BusError> {
+        let due = locked(&self.renewed).1 + self.length / RENEWALS_PER_LEASE;
+        tokio::time::sleep_until(due).await;
+        self.check()?;
+        tokio::time::timeout_at(self.deadline(), self.extend(store))
+            .await
+            .map_err(|_| BusError::LeaseLost)?
+    }
+
+    /// A lease that has expired has no last renewal to follow, so it cannot come back.
+    async fn extend(&self, store: &Store) -> Result<(), BusError> {
+        let (last, sent) = (locked(&self.renewed).0, Instant::now());
+        let sequence = store
+            .put(Shelf::Leases, &self.holder, HeaderMap::new(), Bytes::new(), Some(last))
+            .await?;
+        *locked(&self.renewed) = (sequence.ok_or(BusError::LeaseLost)?, sent);
+        Ok(())
+    }
+}

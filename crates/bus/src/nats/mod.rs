@@ -1,0 +1,150 @@
+//! The bus of a fleet on many machines. JetStream is its only store.
+//!
+//! It uses nothing newer than NATS 2.9, whose servers accept newer options and silently ignore them.
+
+mod connect;
+mod journal;
+mod lease;
+mod queue;
+mod store;
+mod tail;
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use async_trait::async_trait;
+pub use connect::NatsConfig;
+use fleet_protocol::{AgentId, Mail, News, ScopeId, Ticket};
+use lease::Lease;
+use queue::Queue;
+use store::{Shelf, Store};
+use tokio::sync::mpsc;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use crate::{Appender, Bus, BusError, Delivery, JournalInfo};
+
+/// What a bus shares with its tasks and its appenders.
+struct Node {
+    store: Store,
+    lease: Lease,
+    queue: Queue,
+    /// The journals that this process is writing.
+    claims: Mutex<HashSet<String>>,
+    runtime: tokio::runtime::Handle,
+}
+
+impl Node {
+    /// Starts a task that ends with the lease, at the latest.
+    fn errand(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(self.lease.lost.clone().run_until_cancelled_owned(work));
+    }
+
+    /// For what the trait gives no way to fail: it is tried until it works or the lease is lost. A process that
+    /// cannot reach NATS loses its lease, and then others do its work again.
+    async fn insist<T, F: Future<Output = Result<T, BusError>>>(
+        &self,
+        attempt: impl Fn() -> F,
+    ) -> Option<T> {
+        while self.lease.check().is_ok() {
+            match self.lease.lost.run_until_cancelled(attempt()).await? {
+                Ok(done) => return Some(done),
+                Err(_) => tokio::time::sleep(store::RETRY_DELAY).await,
+            }
+        }
+        None
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One process's place on the bus. It holds a lease, without which it can write nothing.
+pub struct NatsBus {
+    node: Arc<Node>,
+    _heartbeat: AbortOnDropHandle<()>,
+}
+
+impl NatsBus {
+    /// Connects, creates the streams that are missing, and takes a lease.
+    pub async fn connect(config: &NatsConfig) -> Result<Self, BusError> {
+        let store = connect::open(config).await?;
+        let (queue, lease) = (Queue::open(&store).await?, Lease::take(&store).await?);
+        let runtime = tokio::runtime::Handle::current();
+        let node = Arc::new(Node { store, lease, queue, claims: Mutex::default(), runtime });
+        let beating = node.clone();
+        let heartbeat = node.runtime.spawn(async move {
+            let _lost = beating.lease.lost.drop_guard_ref();
+            while beating.lease.renew(&beating.store).await.is_ok() {
+                beating.queue.report_progress().await;
+            }
+        });
+        Ok(Self { node, _heartbeat: AbortOnDropHandle::new(heartbeat) })
+    }
+
+    /// Is cancelled when the lease is lost, which is some time before any other process may act on that.
+    pub fn lease_lost(&self) -> CancellationToken {
+        self.node.lease.lost.child_token()
+    }
+}
+
+impl Drop for NatsBus {
+    fn drop(&mut self) {
+        self.node.lease.lost.cancel();
+    }
+}
+
+#[async_trait]
+impl Bus for NatsBus {
+    async fn claim_journal(&self, name: &str) -> Result<(Box<dyn Appender>, Vec<u8>), BusError> {
+        let claim = journal::claim(&self.node, name).await?;
+        Ok((Box::new(claim), self.journal_lines(name).await?))
+    }
+
+    async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError> {
+        journal::lines(&self.node.store, name).await
+    }
+
+    async fn list_journals(&self) -> Result<Vec<JournalInfo>, BusError> {
+        journal::list(&self.node.store).await
+    }
+
+    async fn remove_journal(&self, name: &str) -> Result<(), BusError> {
+        let _claim = journal::claim(&self.node, name).await?;
+        self.node.store.erase(Shelf::Journals, name).await
+    }
+
+    async fn submit(&self, ticket: Ticket) {
+        self.node.insist(|| queue::submit(&self.node.store, &ticket)).await;
+    }
+
+    async fn next_delivery(&self) -> Option<Delivery> {
+        self.node.insist(|| queue::next(&self.node)).await
+    }
+
+    async fn finish(&self, agent: &AgentId) {
+        self.node.insist(|| queue::finish(&self.node, agent)).await;
+    }
+
+    async fn post(&self, to: &AgentId, mail: Mail) {
+        self.node.insist(|| queue::post(&self.node.store, to, &mail)).await;
+    }
+
+    async fn follow(&self, run: &ScopeId) -> mpsc::Receiver<News> {
+        let last =
+            self.node.insist(|| self.node.store.last(Shelf::News, run.as_str())).await.flatten();
+        let after = last.map_or(0, |last| last.sequence);
+        tail::follow(&self.node, Shelf::News, run.to_string(), after, |news| {
+            matches!(news, News::Ended(_))
+        })
+        .0
+    }
+
+    async fn publish(&self, run: &ScopeId, news: News) {
+        self.node
+            .insist(|| tail::announce(&self.node.store, Shelf::News, run.as_str(), &news))
+            .await;
+    }
+}

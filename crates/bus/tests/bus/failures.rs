@@ -1,0 +1,106 @@
+//! The NATS bus when processes and servers die.
+
+use std::time::Duration;
+
+use fleet_bus::{Bus, BusError, NatsBus, NatsConfig};
+use fleet_protocol::{Halt, Mail};
+use fleet_testkit::NatsServer;
+
+use crate::{agent, eventually, join, open, ticket};
+
+#[tokio::test]
+async fn a_journal_is_busy_for_other_processes_until_its_writer_lets_go() {
+    let server = NatsServer::start("");
+    let (one, other) = (join(&server, 12).await, join(&server, 12).await);
+    let (mut journal, loser) = match tokio::join!(open(&one), open(&other)) {
+        (Ok((journal, _)), Err(BusError::Busy(_))) => (journal, &other),
+        (Err(BusError::Busy(_)), Ok((journal, _))) => (journal, &one),
+        _ => panic!("exactly one claim must win"),
+    };
+    journal.append(&[1]).await.unwrap();
+    assert!(matches!(open(loser).await, Err(BusError::Busy(_))));
+    drop(journal);
+    assert_eq!(eventually(async || open(loser).await).await.1, [1]);
+}
+
+#[tokio::test]
+async fn a_dead_workers_agent_moves_with_its_journal_and_all_its_mail() {
+    let server = NatsServer::start("");
+    let (dying, heir) = (join(&server, 3).await, join(&server, 3).await);
+    heir.submit(ticket("task")).await;
+    heir.post(&agent(), Mail::Halt(Halt::Orphaned)).await;
+    dying.next_delivery().await.unwrap().mailbox.recv().await.unwrap();
+    let (mut stale, _) = open(&dying).await.unwrap();
+    stale.append(&[1]).await.unwrap();
+    let while_it_lives = tokio::time::timeout(Duration::from_secs(6), heir.next_delivery()).await;
+    assert!(while_it_lives.is_err(), "a ticket stays with a worker that keeps its lease");
+
+    drop(dying);
+    let mut delivery = heir.next_delivery().await.unwrap();
+    assert_eq!(
+        (delivery.attempt > 1, delivery.mailbox.recv().await),
+        (true, Some(Mail::Halt(Halt::Orphaned)))
+    );
+    let (mut journal, stored) = open(&heir).await.expect("the lease ends before the ticket moves");
+    assert!(stored == [1] && matches!(stale.append(&[666]).await, Err(BusError::LeaseLost)));
+    journal.append(&[2]).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_process_that_was_cut_off_for_longer_than_its_lease_can_do_nothing_more() {
+    let server = NatsServer::start("");
+    let cut_off = join(&server, 3).await;
+    let (mut journal, _) = open(&cut_off).await.unwrap();
+    journal.append(&[1]).await.unwrap();
+    server.set_frozen(true);
+    cut_off.lease_lost().cancelled().await;
+    server.set_frozen(false);
+
+    assert!(matches!(journal.append(&[666]).await, Err(BusError::LeaseLost)));
+    cut_off.submit(ticket("from the dead")).await;
+    assert!(cut_off.next_delivery().await.is_none());
+    let heir = join(&server, 3).await;
+    heir.submit(ticket("from the living")).await;
+    assert_eq!(heir.next_delivery().await.unwrap().ticket, ticket("from the living"));
+    assert_eq!(eventually(async || open(&heir).await).await.1, [1]);
+}
+
+#[tokio::test]
+async fn a_server_that_restarts_loses_nothing() {
+    let mut server = NatsServer::start("");
+    let bus = join(&server, 30).await;
+    let (mut journal, _) = open(&bus).await.unwrap();
+    journal.append(&[1]).await.unwrap();
+    bus.submit(ticket("task")).await;
+    server.restart();
+    journal.append(&[2]).await.unwrap();
+    drop(journal);
+    assert_eq!(
+        (open(&bus).await.unwrap().1, bus.next_delivery().await.unwrap().ticket),
+        (vec![1, 2], ticket("task"))
+    );
+}
+
+#[tokio::test]
+async fn with_three_replicas_each_server_in_turn_can_die_under_a_writer() {
+    let mut servers = NatsServer::cluster();
+    let url = servers.each_ref().map(NatsServer::url).join(",");
+    let config = NatsConfig { replicas: 3, lease: Duration::from_secs(60), ..NatsConfig::new(url) };
+    let bus = eventually(async || NatsBus::connect(&config).await).await;
+    let (mut journal, _) = open(&bus).await.unwrap();
+    for (round, server) in (0..).zip(&mut servers) {
+        for number in round * 20..(round + 1) * 20 {
+            match number % 20 {
+                5 => server.kill(),
+                15 => server.restart(),
+                _ => {}
+            }
+            journal.append(&[number]).await.unwrap();
+        }
+        bus.submit(ticket(&round.to_string())).await;
+        assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket(&round.to_string()));
+        bus.finish(&agent()).await;
+    }
+    drop(journal);
+    assert_eq!(open(&bus).await.unwrap().1, Vec::from_iter(0..60));
+}

@@ -1,0 +1,115 @@
+//! Real NATS servers on loopback, which `make test` installs.
+
+use std::{
+    fs,
+    net::{TcpListener, TcpStream},
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use tempfile::TempDir;
+
+/// One server with JetStream. Dropping it kills it.
+pub struct NatsServer {
+    process: Child,
+    port: u16,
+    folder: TempDir,
+}
+
+fn program() -> PathBuf {
+    let test = std::env::current_exe().expect("a test knows its own path");
+    let found = test
+        .ancestors()
+        .map(|folder| folder.join("services/nats-server"))
+        .find(|program| program.exists());
+    found.expect("nats-server is missing: run the tests with `make test`")
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0")
+        .and_then(|probe| probe.local_addr())
+        .expect("loopback has a free port")
+        .port()
+}
+
+impl NatsServer {
+    /// Starts a server, with these further lines in its configuration.
+    pub fn start(configuration: &str) -> Self {
+        let (folder, port) = (TempDir::new().expect("a temporary folder"), free_port());
+        let usual = format!(
+            "listen: 127.0.0.1:{port}\nserver_name: n{port}\njetstream {{ store_dir: {:?} }}\n",
+            folder.path()
+        );
+        fs::write(folder.path().join("nats.conf"), usual + configuration)
+            .expect("the folder is writable");
+        Self { process: Self::spawn(&folder, port), port, folder }
+    }
+
+    /// Starts three servers that form a cluster. It takes a few seconds more to elect its leader.
+    pub fn cluster() -> [Self; 3] {
+        let ports = [(); 3].map(|()| free_port());
+        let routes = ports.map(|port| format!("nats://127.0.0.1:{port}")).join(", ");
+        ports.map(|port| {
+            Self::start(&format!(
+                "cluster {{ name: test, listen: 127.0.0.1:{port}, routes: [{routes}] }}"
+            ))
+        })
+    }
+
+    fn spawn(folder: &TempDir, port: u16) -> Child {
+        let mut command = Command::new(program());
+        command
+            .env_clear()
+            .arg("--config")
+            .arg(folder.path().join("nats.conf"))
+            .stdin(Stdio::null())
+            .stderr(Stdio::null());
+        let (mut process, deadline) = (
+            command.spawn().expect("nats-server starts"),
+            Instant::now() + Duration::from_secs(60),
+        );
+        while TcpStream::connect(("127.0.0.1", port)).is_err() {
+            assert!(
+                Instant::now() < deadline && matches!(process.try_wait(), Ok(None)),
+                "nats-server did not come up"
+            );
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        process
+    }
+
+    /// Its address.
+    pub fn url(&self) -> String {
+        format!("nats://127.0.0.1:{}", self.port)
+    }
+
+    /// Stops it without closing its connections, as a partition would, or lets it go on.
+    pub fn set_frozen(&self, frozen: bool) {
+        let process = Pid::from_raw(self.process.id().cast_signed());
+        kill(process, if frozen { Signal::SIGSTOP } else { Signal::SIGCONT })
+            .expect("the server is running");
+    }
+
+    /// Kills it as `kill -9` does.
+    pub fn kill(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+
+    /// Kills it, and starts it again on the same files.
+    pub fn restart(&mut self) {
+        self.kill();
+        self.process = Self::spawn(&self.folder, self.port);
+    }
+}
+
+impl Drop for NatsServer {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
