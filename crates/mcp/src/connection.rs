@@ -19,6 +19,7 @@ use crate::diagnosis::{self, Diagnosis};
 use crate::hosted::{Hosted, Relay};
 use crate::limits::{CLOSE_TIMEOUT, MAX_SERVER_NAME_CHARS, STARTUP_TIMEOUT};
 use crate::link::Link;
+use crate::names;
 use crate::stdio::Process;
 
 /// What all servers are started with.
@@ -47,6 +48,11 @@ impl Connection {
     ) -> Result<(Self, Arc<Link>, Vec<Value>), String> {
         if !(1..=MAX_SERVER_NAME_CHARS).contains(&name.chars().count()) {
             return Err(format!("its name must have from 1 to {MAX_SERVER_NAME_CHARS} characters"));
+        }
+        if !names::is_told_from_its_tools(name) {
+            return Err("permission rules could not tell its name from its tools'; \
+                        use letters, digits, `-` and single `_` between them"
+                .into());
         }
         let diagnosis = Arc::new(Diagnosis::new(server, surroundings.environment));
         let mut connection = Self::default();

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
+// Deny rules know a renamed tool by these two: see `rule.rs` in fleet-policy.
 const MAX_NAME_BYTES: usize = 64;
 const HASH_BYTES: usize = 4;
 
@@ -37,6 +38,11 @@ pub(crate) fn assign(pairs: &[(&str, &str)]) -> Vec<String> {
         }
     };
     (0..pairs.len()).map(name_at).collect()
+}
+
+/// Whether the first `__` after `mcp__` is where this server's name ends, as permission rules take it to be.
+pub(crate) fn is_told_from_its_tools(server: &str) -> bool {
+    !format!("{server}_").replace(is_refused, "_").contains("__")
 }
 
 fn is_refused(character: char) -> bool {

@@ -18,4 +18,6 @@ pub use call::{Call, path_of};
 pub use hook::{HookVerdict, check_matcher, matching};
 pub use path::Places;
 pub use policy::{Decision, Policy};
-pub use rule::{MAX_RULE_BYTES, MAX_RULES, RuleError, check_rule, parse_rules, removes_tool};
+pub use rule::{
+    MAX_RULE_BYTES, MAX_RULES, RuleError, check_rule, parse_rules, removes_tool, rule_from_above,
+};

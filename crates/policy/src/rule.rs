@@ -1,5 +1,7 @@
 //! The syntax of permission rules: `Tool` or `Tool(pattern)`.
 
+use std::path::Path;
+
 use fleet_protocol::{AGENT_TOOL, Behavior, WEB_FETCH_TOOL, canonical_tool_name};
 
 use crate::{
@@ -12,6 +14,10 @@ pub const MAX_RULES: usize = 10_000;
 
 /// The longest rule or hook matcher.
 pub const MAX_RULE_BYTES: usize = 16 * 1024;
+
+/// An MCP tool's name that is longer than this, or is another's too, is cut to fit and ends in `_` and a hash.
+const MAX_TOOL_NAME_BYTES: usize = 64;
+const HASH_DIGITS: usize = 8;
 
 /// A rule or a hook matcher that cannot be understood.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,6 +69,17 @@ pub fn removes_tool(deny: &[String], tool: &str) -> bool {
     rules.any(|rule| rule.covers_whole(tool))
 }
 
+/// The rules that mean in a workspace what a deny or ask rule means in a folder above it. `way` leads down from there.
+pub fn rule_from_above(rule: &str, way: &Path) -> Vec<String> {
+    match (Rule::parse(rule, Behavior::Deny), split(rule.trim())) {
+        (Ok(Rule { scope: Scope::Path(path), .. }), Some((tool, Some(written)))) => {
+            let patterns = path.seen_from_below(written.trim(), way);
+            patterns.iter().map(|pattern| format!("{tool}({pattern})")).collect()
+        }
+        _ => vec![rule.to_owned()],
+    }
+}
+
 /// A rule that has been understood.
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -111,6 +128,15 @@ impl Rule {
     /// Whether the rule is written for `tool`.
     pub(crate) fn names(&self, tool: &str) -> bool {
         self.tool.matches(canonical_tool_name(tool))
+            || (self.behavior != Behavior::Allow && self.may_name_renamed(tool))
+    }
+
+    /// Whether `tool` may be what an MCP tool that the rule names was renamed to.
+    fn may_name_renamed(&self, tool: &str) -> bool {
+        let Some(stem) = before_hash(tool) else { return false };
+        let names_another = self.tool.exact().and_then(before_hash).is_some_and(|own| own == stem);
+        let cut_short = tool.len() == MAX_TOOL_NAME_BYTES && !names_another;
+        self.tool.matches(stem) || (cut_short && self.tool.may_match(stem))
     }
 
     /// Whether it is a bare rule for `tool`.
@@ -148,6 +174,12 @@ impl Scope {
 /// A subagent's type or a skill's name, as rules compare it.
 pub(crate) fn plain_name(name: &str) -> String {
     name.trim().trim_start_matches('/').to_lowercase()
+}
+
+/// What is left of a renamed MCP tool's own name.
+fn before_hash(tool: &str) -> Option<&str> {
+    let (stem, hash) = tool.rsplit_once('_').filter(|_| tool.starts_with("mcp__"))?;
+    (hash.len() == HASH_DIGITS && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(stem)
 }
 
 /// The tool, and the pattern if there is one.

@@ -105,3 +105,20 @@ async fn a_hosted_server_needs_a_host() {
         error_of(&connect(McpServer::Hosted, "/".as_ref(), None).await).contains("host program")
     );
 }
+
+#[tokio::test]
+async fn a_server_that_rules_could_not_tell_from_its_tools_is_refused() {
+    let relay: Relay = Arc::new(|_, message| async move { Ok(answer(&message)) }.boxed());
+    let servers =
+        ["a__b", "a_", "a. b", "a.b"].map(|name| (name.to_owned(), McpServer::Hosted)).into();
+    let clients =
+        McpClients::connect(&servers, "/".as_ref(), &Default::default(), Some(relay)).await;
+    for status in clients.statuses() {
+        let refused = status.error.is_some_and(|error| error.contains("permission rules"));
+        assert_eq!(refused, status.name != "a.b", "{}", status.name);
+    }
+    assert_eq!(
+        Vec::from_iter(clients.tools().iter().map(|tool| tool.spec().name)),
+        ["mcp__a_b__echo"]
+    );
+}

@@ -1,6 +1,10 @@
 //! The programs whose operands are files that they change.
 
-use super::{options::Options, script::Command, word::Word};
+use super::{
+    options::{Options, listed},
+    script::Command,
+    word::Word,
+};
 
 /// What a command does to files.
 pub(super) struct Change {
@@ -8,6 +12,10 @@ pub(super) struct Change {
     pub(super) writes: Vec<Word>,
     /// The written paths that it may change or take away with everything below them.
     pub(super) trees: Vec<Word>,
+    /// Whether it takes in what is below its operands.
+    pub(super) recursive: bool,
+    /// Whether it deletes its trees.
+    pub(super) removes: bool,
     /// Whether it puts something, perhaps a symlink, where there was nothing.
     pub(super) moves: bool,
     /// Whether the paths above are all that it touches, so that `acceptEdits` may run it.
@@ -19,7 +27,8 @@ pub(super) fn change(command: &Command) -> Option<Change> {
     let switches = match program.as_str() {
         "mkdir" | "rmdir" => Some("-p -v --parents"),
         "touch" => Some("-a -c -m"),
-        "rm" => Some("-d -f -R -r -v --force --recursive"),
+        // Not `-r`: the tree may hold a protected path, such as a nested `.git`.
+        "rm" => Some("-d -f -v --force"),
         "mv" => Some("-f -n -v --force"),
         // Not `-r`: it writes through any symlink in the tree that it copies onto.
         "cp" => Some("-f -n -p -v --force"),
@@ -33,23 +42,43 @@ pub(super) fn change(command: &Command) -> Option<Change> {
         && command.plain().is_some_and(|(name, _)| name == program)
         && command.words.iter().all(Word::is_literal);
     let operands: Vec<_> = found.operands.iter().copied().cloned().collect();
-    let mut change = Change { reads: vec![], writes: vec![], trees: vec![], moves: false, routine };
+    // Long options may be abbreviated.
+    let has_long = |start| command.words.iter().any(|word| word.text.starts_with(start));
+    let recursive = program == "mv"
+        || (listed("cp rm", &program)
+            && (found.has("-a -R -r") || has_long("--r") || has_long("--ar")));
+    let removes = program == "rm";
+    let mut change = Change {
+        reads: vec![],
+        writes: vec![],
+        trees: vec![],
+        recursive,
+        removes,
+        moves: false,
+        routine,
+    };
     match (program.as_str(), operands.split_last()) {
         ("cp" | "ln" | "mv", Some((destination, sources)))
-            if !found.has("-t --target-directory") =>
+            if !found.has("-t") && !has_long("--t") =>
         {
-            change.writes.push(destination.clone());
             change.writes.extend(sources.iter().map(|source| inside(destination, source)));
+            if recursive {
+                change.trees.clone_from(&change.writes);
+                if found.has("-T") || has_long("--no-t") {
+                    change.trees.push(destination.clone());
+                }
+            }
+            change.writes.insert(0, destination.clone());
             change.moves = program != "cp";
             if program == "mv" {
                 change.writes.extend_from_slice(sources);
-                change.trees = sources.to_vec();
+                change.trees.extend_from_slice(sources);
             } else {
                 change.reads = sources.to_vec();
             }
         }
         _ => {
-            if program == "rm" && found.has("-R -r --recursive") {
+            if recursive {
                 change.trees.clone_from(&operands);
             }
             change.writes = operands;
@@ -62,5 +91,14 @@ pub(super) fn change(command: &Command) -> Option<Change> {
 fn inside(destination: &Word, source: &Word) -> Word {
     let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
     let extend = |start: &str| format!("{start}/{name}");
-    Word { raw: extend(&destination.raw), text: extend(&destination.text), ..destination.clone() }
+    let mut landing = Word {
+        raw: extend(&destination.raw),
+        text: extend(&destination.text),
+        ..destination.clone()
+    };
+    if let Some(at) = name.find(['*', '?', '[', '{']).filter(|_| source.globs) {
+        landing.globs = true;
+        landing.blur(destination.text.len() + 1 + at);
+    }
+    landing
 }

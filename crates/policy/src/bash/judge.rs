@@ -1,6 +1,7 @@
 //! Holds each step of a command line against the rules.
 
 mod paths;
+mod reach;
 
 use super::{
     changers::change,
@@ -116,6 +117,7 @@ impl<'a> Judge<'a> {
         }
         let rules = self.rules_for(command, &spellings);
         let unlisted = || format!("No rule allows `{}`.", excerpt(&written));
+        self.guard_shown_files(command);
         let objection = if command.is_transparent() {
             None
         } else if listed("cd pushd popd", &command.program()) {

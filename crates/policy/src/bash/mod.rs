@@ -7,12 +7,14 @@ mod changers;
 mod folders;
 mod grammar;
 mod judge;
+mod launchers;
 mod options;
 mod pattern;
 mod readers;
 mod script;
 mod simple;
 mod syntax;
+mod variables;
 mod word;
 mod wrappers;
 

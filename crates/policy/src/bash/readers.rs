@@ -79,6 +79,12 @@ const READERS: &[(&str, Options, Operands)] = &[
     ("whoami", options("", ""), Operands::Text),
 ];
 
+/// The readers that show nothing of what a file holds.
+const MEASURERS: &str = "[ du ls stat test wc";
+
+/// Programs that read whole folders.
+const ARCHIVERS: &str = "7z diff rsync scp tar zip";
+
 const FIND_SWITCHES: &str = "! ( ) -a -and -empty -not -o -or -print -print0 -prune -quit";
 const FIND_VALUED: &str =
     "-iname -ipath -maxdepth -mindepth -mmin -mtime -name -path -regex -size -type";
@@ -109,6 +115,22 @@ pub(super) fn reading(command: &Command) -> Option<Reading> {
     }
 }
 
+/// The files whose contents a reader or an archiver may show or copy, whatever its options.
+pub(super) fn shown_files(command: &Command) -> Option<Reading> {
+    let (program, arguments) = (command.program(), command.words.get(1..)?);
+    if listed(ARCHIVERS, &program) {
+        let paths = options("", "-C").all(arguments).operands.into_iter().cloned().collect();
+        return Some(Reading { paths, deep: true, git: false });
+    }
+    let (_, options, operands) = READERS.iter().find(|reader| reader.0 == program)?;
+    if *operands == Operands::Text || listed(MEASURERS, &program) {
+        return Some(Reading::default());
+    }
+    let mut reading = operands_of(&program, *options, *operands, arguments);
+    reading.paths.extend(arguments.iter().filter(|word| word.splits).cloned());
+    Some(reading)
+}
+
 /// Whether the operands of this program are files, whatever they look like.
 pub(super) fn takes_files(program: &str) -> bool {
     READERS.iter().any(|(name, _, operands)| *name == program && *operands != Operands::Text)
@@ -121,7 +143,13 @@ fn listed_reader(name: &str, arguments: &[Word]) -> Option<Reading> {
     if found.unknown || (name == "uniq" && found.operands.len() > 1) {
         return None;
     }
-    let deep = name == "rg" || (name == "grep" && found.has("-r --recursive"));
+    Some(operands_of(name, *options, *operands, arguments))
+}
+
+fn operands_of(name: &str, options: Options, operands: Operands, arguments: &[Word]) -> Reading {
+    let found = options.all(arguments);
+    let deep =
+        name == "rg" || (name == "grep" && found.has("-R -r --dereference-recursive --recursive"));
     let skipped = match operands {
         Operands::Text => found.operands.len(),
         Operands::Search => usize::from(!found.has("-e --regexp --files")),
@@ -131,10 +159,10 @@ fn listed_reader(name: &str, arguments: &[Word]) -> Option<Reading> {
     // An option's value may be among the operands, and must not pass for the only path.
     let named =
         options.leading(arguments).1.iter().skip(skipped).take(1).any(|w| !w.text.starts_with('-'));
-    if !named && (deep || *operands == Operands::Places) {
+    if !named && (deep || operands == Operands::Places) {
         paths.push(Word::literal("."));
     }
-    Some(Reading { paths, deep, git: false })
+    Reading { paths, deep, git: false }
 }
 
 fn find(arguments: &[Word]) -> Option<Reading> {

@@ -8,6 +8,7 @@ use tree_sitter::Node;
 
 use super::{
     script::{Context, Script, Step},
+    variables::{SETS_EXECUTED, is_executed},
     word::{Quoting, Word, is_local_variable, lex},
 };
 
@@ -124,7 +125,10 @@ impl<'a> Walker<'a> {
                 }
             } else if node.kind() == "for_statement" && part.kind() == "variable_name" {
                 self.pass(part.byte_range());
-                if !is_local_variable(self.text(part.byte_range())) {
+                let name = self.text(part.byte_range());
+                if is_executed(name) {
+                    self.script.unclear(SETS_EXECUTED);
+                } else if !is_local_variable(name) {
                     self.script.irregular("a loop that sets an environment variable");
                 }
             } else {

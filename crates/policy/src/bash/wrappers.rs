@@ -1,8 +1,10 @@
 //! Finds the commands that other commands run.
 
 use super::{
+    launchers::{SHELL_BY_DEFAULT, WRAPPERS, Wrapper, is_unfollowed},
     options::{Options, listed},
     script::{Command, Context, Script, Step},
+    variables::{SETS_EXECUTED, is_executed, may_be_executed, sets_executed},
     word::Word,
 };
 
@@ -12,7 +14,8 @@ const SHELLS: &str = "sh bash rbash dash ash ksh mksh zsh";
 const BASH_ONLY: [&str; 3] = ["$'", "&>", "[["];
 
 /// These run text that is not followed here, or change what a name runs.
-const EVALUATORS: &str = "alias bind compgen complete enable fc hash let mapfile readarray csh fish tcsh parallel script su";
+const EVALUATORS: &str =
+    "alias bind compgen complete enable fc hash let mapfile readarray csh fish tcsh";
 
 /// The grammar takes these for a command's name only where it has misread the line.
 const KEYWORDS: &str =
@@ -20,55 +23,6 @@ const KEYWORDS: &str =
 
 /// Builtins that evaluate a subscript in a variable's name, as in `a[$(command)]`.
 const SUBSCRIPTERS: &str = "[ [[ declare export local printf read readonly test typeset unset wait";
-
-/// A program that runs the rest of its arguments.
-struct Wrapper {
-    name: &'static str,
-    options: Options,
-    /// How many operands of its own come before the command.
-    operands: usize,
-    /// Whether it adds nothing to what the command can do.
-    harmless: bool,
-}
-
-const fn wrapper(name: &'static str, switches: &'static str, valued: &'static str) -> Wrapper {
-    Wrapper { name, options: Options { switches, valued }, operands: 0, harmless: false }
-}
-
-const WRAPPERS: &[Wrapper] = &[
-    Wrapper {
-        operands: 1,
-        harmless: true,
-        ..wrapper(
-            "timeout",
-            "-v --verbose --foreground --preserve-status",
-            "-k -s --kill-after --signal",
-        )
-    },
-    Wrapper { harmless: true, ..wrapper("nice", "-0", "-n --adjustment") },
-    Wrapper { harmless: true, ..wrapper("nohup", "", "") },
-    Wrapper { harmless: true, ..wrapper("stdbuf", "", "-i -o -e") },
-    Wrapper { harmless: true, ..wrapper("time", "-p", "") },
-    Wrapper { operands: 1, ..wrapper("chroot", "", "") },
-    Wrapper { operands: 1, ..wrapper("flock", "-n -s -x", "-w") },
-    Wrapper { operands: 1, ..wrapper("taskset", "-c", "") },
-    wrapper("builtin", "", ""),
-    wrapper("busybox", "", ""),
-    wrapper("command", "-p -v -V", ""),
-    wrapper("doas", "-n", "-u"),
-    wrapper("env", "-i -0 -v --ignore-environment", "-u --unset"),
-    wrapper("exec", "-c -l", "-a"),
-    wrapper("ionice", "-t", "-c -n"),
-    wrapper("setsid", "-f -w", ""),
-    wrapper("strace", "-c -f", "-e -o -s"),
-    wrapper("sudo", "-A -b -E -H -k -n -S --preserve-env", "-g -p -u --group --user"),
-    wrapper("watch", "-d -t", "-n --interval"),
-    wrapper(
-        "xargs",
-        "-0 -r -t -x --null --no-run-if-empty --verbose",
-        "-a -d -E -I -L -n -P -s --delimiter --max-args --max-procs",
-    ),
-];
 
 impl Script {
     /// Adds a command, then those that it runs. `input` is its here-document or here-string.
@@ -80,7 +34,10 @@ impl Script {
             return;
         }
         let count = words.iter().take_while(|word| word.assigns().is_some()).count();
-        let assignments = words.drain(..count).collect();
+        let assignments: Vec<_> = words.drain(..count).collect();
+        if assignments.iter().any(|word| is_executed(&word.text)) {
+            self.unclear(SETS_EXECUTED);
+        }
         let index = self.steps.len();
         self.steps.push(Step::Run(Command {
             assignments,
@@ -105,7 +62,10 @@ impl Script {
             "find" => self.find(arguments, inner),
             "source" | "." => self.shell_file(arguments.first(), input, inner),
             name if listed(SHELLS, name) => self.shell(name, arguments, input, inner),
-            name if listed(EVALUATORS, name) => self.unclear("it runs text that is not analysed"),
+            name if listed(EVALUATORS, name) || is_unfollowed(name) => {
+                self.unclear("it runs text that is not analysed")
+            }
+            name if sets_executed(name, arguments) => self.unclear(SETS_EXECUTED),
             name if listed(KEYWORDS, name) => {
                 self.unclear("it has syntax that is not analysed");
                 self.run(arguments.to_vec(), input, inner);
@@ -138,10 +98,19 @@ impl Script {
         if wrapper.name == "env" || wrapper.name == "sudo" {
             // These take any word with `=` for an assignment, quoted or not, and `env -` means `env -i`.
             let is_own = |word: &&Word| word.text == "-" || word.text.contains('=');
-            command = &command[command.iter().take_while(is_own).count()..];
+            let set;
+            (set, command) = command.split_at(command.iter().take_while(is_own).count());
+            if set.iter().any(may_be_executed) {
+                self.unclear(SETS_EXECUTED);
+            }
         }
         let own = &arguments[..arguments.len() - command.len()];
+        // Newer versions of chrt do without the priority, and a tracer's `-o '|text'` runs the text.
+        let no_priority = wrapper.name == "chrt"
+            && rest.first().is_some_and(|word| word.text.parse::<u8>().is_err());
         if options.unknown
+            || no_priority
+            || options.value("-o").is_some_and(|file| file.starts_with(['|', '!']))
             || own.iter().any(|word| word.splits || word.globs)
             || command.first().is_some_and(|word| word.text.starts_with('-'))
         {
@@ -150,6 +119,9 @@ impl Script {
         let mut words = command.to_vec();
         match wrapper.name {
             "command" if options.has("-v -V") => return false,
+            name if command.is_empty() && listed(SHELL_BY_DEFAULT, name) => {
+                self.shell_file(None, input, inner)
+            }
             "watch" => self.evaluate(command, inner),
             "xargs" if !command.is_empty() => {
                 match options.value("-I") {
@@ -258,7 +230,7 @@ fn evaluates_subscript(name: &str, arguments: &[Word]) -> bool {
             return false;
         }
         "[[" => has("-eq -ne -lt -le -gt -ge -v") && !arguments.iter().all(Word::is_literal),
-        "declare" | "local" | "typeset" => has("-i -n"),
+        "declare" | "local" | "typeset" => has("-i"),
         _ => false,
     };
     numeric || arguments.iter().any(hides_command)

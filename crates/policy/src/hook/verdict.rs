@@ -1,12 +1,21 @@
 //! What a hook's reply means.
 
 use fleet_protocol::{Behavior, HookEvent};
-use serde_json::Value;
+use serde_json::{Deserializer, Value};
 
 use crate::findings::excerpt;
 
 /// The exit code with which a command hook blocks.
 const BLOCKING_EXIT_CODE: i32 = 2;
+
+/// Broken JSON that opens with one of these was meant as a reply.
+const REPLY_KEYS: [&str; 5] = [
+    "\"continue\"",
+    "\"decision\"",
+    "\"hookSpecificOutput\"",
+    "\"permissionDecision\"",
+    "\"reason\"",
+];
 
 /// What one or more hooks said about an event.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +34,8 @@ pub struct HookVerdict {
     pub stop: Option<String>,
     /// Text for the user, which the model does not see.
     pub system_messages: Vec<String>,
+    /// Whether a hook failed, as opposed to blocking on purpose.
+    pub failed: bool,
 }
 
 impl HookVerdict {
@@ -48,12 +59,14 @@ impl HookVerdict {
         match exit_code {
             Some(0) if stdout.starts_with('{') => match serde_json::from_str(stdout) {
                 Ok(reply) => Self::from_json(event, &reply),
-                Err(error) => Self::from_failure(event, &format!("its JSON is broken: {error}")),
+                Err(error) => {
+                    Self::refusal_in(event, stdout).unwrap_or_else(|| Self::broken(event, &error))
+                }
             },
-            Some(0) if takes_text && !stdout.is_empty() => {
-                Self { context: vec![stdout.to_owned()], ..Self::default() }
-            }
-            Some(0) => Self::default(),
+            Some(0) => Self::refusal_in(event, stdout).unwrap_or_else(|| {
+                let text = (takes_text && !stdout.is_empty()).then(|| stdout.to_owned());
+                Self { context: Vec::from_iter(text), ..Self::default() }
+            }),
             Some(BLOCKING_EXIT_CODE) => {
                 Self::blocking(event, (!stderr.is_empty()).then(|| stderr.to_owned()))
             }
@@ -70,9 +83,9 @@ impl HookVerdict {
     pub fn from_failure(event: HookEvent, cause: &str) -> Self {
         let message = format!("A {event} hook failed: {cause}");
         if decides_permission(event) || event == HookEvent::UserPromptSubmit {
-            Self::blocking(event, Some(message))
+            Self { failed: true, ..Self::blocking(event, Some(message)) }
         } else {
-            Self { system_messages: vec![message], ..Self::default() }
+            Self { failed: true, system_messages: vec![message], ..Self::default() }
         }
     }
 
@@ -85,6 +98,44 @@ impl HookVerdict {
         self.updated_output = later.updated_output.or(self.updated_output.take());
         self.context.extend(later.context);
         self.system_messages.extend(later.system_messages);
+        self.failed |= later.failed;
+    }
+
+    /// What the replies amid other output refuse. That may quote anyone's text, so it cannot allow or rewrite.
+    fn refusal_in(event: HookEvent, mut output: &str) -> Option<Self> {
+        let mut all = Self::default();
+        while let Some(start) = output.find('{') {
+            let mut values = Deserializer::from_str(&output[start..]).into_iter::<Value>();
+            output = &output[start + 1..];
+            match values.next()? {
+                Ok(reply) => {
+                    output = &output[values.byte_offset() - 1..];
+                    let Self { permission, block, stop, system_messages, failed, .. } =
+                        Self::from_json(event, &reply);
+                    let permission = permission.filter(|said| *said != Behavior::Allow);
+                    if permission.is_some() || block.is_some() || stop.is_some() {
+                        all.merge(Self {
+                            permission,
+                            block,
+                            stop,
+                            system_messages,
+                            failed,
+                            ..Self::default()
+                        });
+                    }
+                }
+                Err(error) if REPLY_KEYS.iter().any(|key| output.trim_start().starts_with(key)) => {
+                    all.merge(Self::broken(event, &error));
+                    break;
+                }
+                Err(_) => {}
+            }
+        }
+        (all != Self::default()).then_some(all)
+    }
+
+    fn broken(event: HookEvent, error: &serde_json::Error) -> Self {
+        Self::from_failure(event, &format!("its JSON is broken: {error}"))
     }
 
     fn blocking(event: HookEvent, reason: Option<String>) -> Self {

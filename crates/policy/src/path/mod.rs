@@ -1,10 +1,12 @@
 //! Where the workspace is, and which paths are protected.
 
 mod pattern;
+mod shape;
 
 use std::path::{Component, Path, PathBuf};
 
 pub(crate) use pattern::PathPattern;
+pub(crate) use shape::{Name, Nearness, alternatives};
 
 /// Files and folders of a project that grant rights or make programs run.
 const PROJECT_CONTROLS: [&str; 5] = [".git", ".claude", ".fleet", ".mcp.json", "fleet.toml"];
@@ -109,6 +111,12 @@ impl Workspace {
     fn without_root<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.places.root).unwrap_or(path)
     }
+}
+
+/// The protected names that a glob's name may stand for.
+pub(crate) fn protected_like(name: &Name) -> impl Iterator<Item = &'static str> {
+    let all = PROJECT_CONTROLS.into_iter().chain(START_UP_FILES);
+    all.filter(|protected| name.overlaps(&Name::literal(protected)))
 }
 
 /// Takes `.` and `..` out of an absolute path, without a look at the disk.

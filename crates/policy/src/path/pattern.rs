@@ -7,7 +7,7 @@ use std::{
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-use super::{Resolve, Target, Workspace, normalize};
+use super::{Name, Nearness, Resolve, Target, Workspace, normalize, shape::nearness};
 
 const GLOB_CHARS: [char; 6] = ['*', '?', '[', '{', '}', '\\'];
 
@@ -103,6 +103,45 @@ impl PathPattern {
         self.base(workspace).is_none_or(|base| {
             self.below(folder, &base).is_some() || self.below(&base, folder).is_some()
         })
+    }
+
+    /// How near it comes to the paths that the names of a glob, if any, stand for below `stem`.
+    pub(crate) fn nearness(
+        &self,
+        stem: &Target,
+        rest: &[Name],
+        workspace: &Workspace,
+        resolve: Resolve<'_>,
+    ) -> Nearness {
+        let near = |base: &Path, stem: &Path| {
+            nearness(&Name::all_of(base), self.glob(), &[&Name::all_of(stem), rest].concat())
+        };
+        let each = [&stem.written, &stem.resolved].map(|stem| match self.base(workspace) {
+            Some(base) => near(&base, stem).max(near(&resolve(&base), stem)),
+            None => near(Path::new(""), workspace.relative(stem).unwrap_or(stem)),
+        });
+        each[0].max(each[1])
+    }
+
+    /// The patterns that cover the same from a workspace that is `way` further down. This one was `written` so.
+    pub(crate) fn seen_from_below(&self, written: &str, way: &Path) -> Vec<String> {
+        let up = "../".repeat(way.iter().count());
+        match self.anchor {
+            Anchor::Root => {
+                vec![format!("{up}{}", written.trim_start_matches("./").trim_start_matches('/'))]
+            }
+            // Names above the workspace count only in a pattern that starts there.
+            Anchor::AnyDepth
+                if nearness(&[], self.glob(), &Name::all_of(way)) > Nearness::AnyFolder =>
+            {
+                vec![written.to_owned(), format!("{up}**/{written}")]
+            }
+            Anchor::AnyDepth | Anchor::Home | Anchor::Disk => vec![written.to_owned()],
+        }
+    }
+
+    fn glob(&self) -> &str {
+        self.globs.first().map_or("", Glob::glob)
     }
 
     /// The folder or file that holds every match, unless the pattern matches at any depth.

@@ -323,3 +323,46 @@ fn only_reading_commands_run_beside_others() {
         assert!(!is_read_only_command(command), "{command}");
     }
 }
+
+#[test]
+fn a_launcher_or_a_variable_that_bash_runs_does_not_hide_a_command() {
+    let launchers = "chrt -o 0,setpriv,prlimit --nofile=9,taskset 1,ionice -c 3,unshare -r,nsenter -t 1 -m,chroot /,\
+        flock a,strace -f,ltrace,watch,busybox,stdbuf -oL,setsid,doas,fakeroot,valgrind -q,gosu me";
+    let project = Project::new().mode(BypassPermissions).deny("Bash(touch *)");
+    for launcher in launchers.split(',') {
+        project.expect(Deny, "Bash", &[&format!("{launcher} touch X")]);
+        project.expect(Run, "Bash", &[&format!("{launcher} make")]);
+    }
+    project.expect(
+        Ask,
+        "Bash",
+        &[
+            "chrt -o touch X",
+            "runuser -u me touch X",
+            "su -c 'touch X'",
+            "script -c 'touch X'",
+            "flock a -c 'touch X'",
+            "setarch -R touch X",
+            "/lib/ld-linux.so.2 /bin/touch X",
+            "echo touch X | unshare",
+            "strace -o '|touch X' ls",
+            "PS4='$(touch X)'; set -x; :",
+            "export PS4+=a",
+            "declare -x 'PROMPT_COMMAND=a'",
+            "BASH_ENV=a bash b",
+            "env 'ENV=a' sh b",
+            "env 'BASH_FUNC_ls%%=() { a; }' bash b",
+            "read PS4 < a",
+            "printf -v PS4 a",
+            "printf -vPS4 a",
+            "for PS4 in a; do :; done",
+            "export \"$A\"=b",
+            "declare -gn a=PS4",
+        ],
+    );
+    project.expect(
+        Run,
+        "Bash",
+        &["NODE_ENV=a make", "echo PS4=a", "env grep ENV a", "export A=$ENV"],
+    );
+}

@@ -215,7 +215,7 @@ fn accept_edits_runs_file_commands_on_unprotected_paths_in_the_workspace() {
             "Bash",
             &[
                 "mkdir -p a/b && touch a/b/c",
-                "rm -rf src/deep",
+                "rm -f src/a",
                 "rmdir a",
                 "mv a src",
                 "mv src/a .",
@@ -230,6 +230,7 @@ fn accept_edits_runs_file_commands_on_unprotected_paths_in_the_workspace() {
             "Bash",
             &[
                 "rm ../a",
+                "rm -rf vendor",
                 "rm -rf .",
                 "rm -rf src/..",
                 "rm -rf *",
@@ -255,5 +256,122 @@ fn accept_edits_runs_file_commands_on_unprotected_paths_in_the_workspace() {
         );
     (Project::new().mode(AcceptEdits).deny("Edit(src/deep/**)"))
         .expect(Ask, "Bash", &["rm -r src", "mv src a"])
-        .expect(Run, "Bash", &["rm -r secrets", "cp src/deep/a b"]);
+        .expect(Run, "Bash", &["mv secrets a", "cp src/deep/a b"]);
+}
+
+const FILE_COMMANDS: &str =
+    "Bash(rm *) Bash(mv *) Bash(cp *) Bash(cat *) Bash(grep *) Bash(tar *) Bash(base64 *)";
+
+#[test]
+fn a_denied_path_is_not_reached_through_a_folder_above_it() {
+    for project in [Project::new().allow(FILE_COMMANDS), Project::new().mode(BypassPermissions)] {
+        (project.deny("Edit(data/keep/**) Read(cfg/prod/key) Read(**/tls/*.pem)"))
+            .expect(
+                Ask,
+                "Bash",
+                &[
+                    "rm -rf data",
+                    "rm --recur data",
+                    "rm -r d*",
+                    "mv data b",
+                    "mv cfg c2",
+                    "mv -t a cfg/prod",
+                    "cp -r cfg c2",
+                    "cp -a cfg/. c2",
+                    "cp -r a/data .",
+                    "cp -rT a data",
+                    "mv a/tls b",
+                    "tar cf a cfg",
+                    "grep -r a cfg",
+                    "cd $A && cat key",
+                ],
+            )
+            .expect(
+                Run,
+                "Bash",
+                &["mv a b", "mv a data", "mv a .", "cp -r data b", "rm data/a", "grep -r a src"],
+            );
+    }
+    (Project::new().allow(FILE_COMMANDS).deny("Edit(data/keep/**)")).expect(
+        Run,
+        "Bash",
+        &["rm -rf data/other", "rm -rf src/*"],
+    );
+    (Project::new().allow("Bash(rm *) Bash(rm -rf build)").deny("Edit(*.lock)"))
+        .expect(Ask, "Bash", &["rm -rf src"])
+        .expect(Run, "Bash", &["rm -rf build", "rm a"]);
+}
+
+#[test]
+fn a_denied_path_is_not_reached_through_an_expansion() {
+    for project in [Project::new().allow(FILE_COMMANDS), Project::new().mode(BypassPermissions)] {
+        (project.deny("Read(.env) Read(.env.*) Read(*.{pem,key}) Read(secrets/**) Read(~/.ssh)"))
+            .expect(
+                Ask,
+                "Bash",
+                &[
+                    "cat .en?",
+                    "cat .E[m-o]v",
+                    "cat src/.*",
+                    "cat {.env,a.txt}",
+                    "cat .{a,{b,e}nv}",
+                    r"cat $'\x2eenv'",
+                    "cat $A",
+                    "cat \"$A\"",
+                    "cat src/a.k*",
+                    "cat s*/a",
+                    "cat src/*/../../secret?/a",
+                    "cat ~/.ss?/id",
+                    "cat \"$HOME\"/.ss?/id",
+                    "cat {a,~/.ssh/id}",
+                    "cat .en{u..w}",
+                    "cp .en? a",
+                    "rm .en?",
+                    "base64 .en?",
+                    "grep a .en?",
+                    "shopt -s dotglob",
+                ],
+            )
+            .expect(
+                Run,
+                "Bash",
+                &[
+                    "cat src/*.rs",
+                    "cat src/{a,b}.rs",
+                    "cat src/*.d/a?.rs",
+                    "cat '.en?'",
+                    "grep \"$A\" src/*.rs",
+                    "cp src/*.rs a",
+                    "rm src/*.o",
+                    "base64 $A",
+                ],
+            );
+    }
+}
+
+#[test]
+fn a_protected_path_is_not_reached_through_an_expansion_or_the_root() {
+    (Project::new().allow(FILE_COMMANDS))
+        .expect(
+            Ask,
+            "Bash",
+            &[
+                "rm -rf .clau*",
+                "rm -rf src/.g?t",
+                "rm -rf {.git,a}/hooks",
+                r"rm -rf $'\x2egit'",
+                "rm -rf $A",
+                "rm *",
+                "rm -rf .",
+                "rm -rf ..",
+                "rm -rf ../proj*",
+                "mv .[a-z]* a",
+                "cp a/.bash* src",
+            ],
+        )
+        .expect(
+            Run,
+            "Bash",
+            &["rm -rf vendor", "rm -rf build/*", "rm *.o", "rm -r {a,b}", "cat .clau*/a", "mv a ."],
+        );
 }

@@ -152,18 +152,28 @@ fn a_guard_that_fails_or_talks_nonsense_blocks() {
         ),
         (command(Some(0), "{\"decision\": "), "JSON is broken"),
         (command(Some(1), "{\"decision\": \"approve\"}"), "exited with 1: oops"),
+        (
+            command(Some(0), "hi\n{\"decision\": \"block\", \"reason\": \"\"a\"\"}"),
+            "JSON is broken",
+        ),
+        (command(Some(0), "{\"decision\": \"approve\"}\ndone"), "JSON is broken"),
         (command(Some(127), ""), "127"),
         (command(None, ""), "signal"),
         (HookVerdict::from_failure(PreToolUse, "timed out"), "timed out"),
     ] {
         assert_eq!(verdict.permission, Some(Behavior::Deny), "{cause}");
+        assert!(verdict.failed, "{cause}");
         assert!(verdict.block.unwrap().contains(cause), "{cause}");
     }
     assert_eq!(
         HookVerdict::from_failure(UserPromptSubmit, "x"),
-        blocking("A UserPromptSubmit hook failed: x")
+        HookVerdict { failed: true, ..blocking("A UserPromptSubmit hook failed: x") }
     );
-    let told = HookVerdict { system_messages: vec!["A Stop hook failed: x".into()], ..nothing() };
+    let told = HookVerdict {
+        system_messages: vec!["A Stop hook failed: x".into()],
+        failed: true,
+        ..nothing()
+    };
     assert_eq!(HookVerdict::from_failure(Stop, "x"), told);
 }
 
@@ -197,4 +207,29 @@ fn merging_keeps_the_strictest_decision_and_the_last_rewrite() {
     }
     let (updated_input, context) = (Some(json!({"n": 2})), vec!["1".into(), "2".into()]);
     assert_eq!(verdict, HookVerdict { updated_input, context, ..denying("a\nb") });
+}
+
+#[test]
+fn amid_other_output_a_reply_can_refuse_but_not_allow_or_rewrite() {
+    let read = |event, stdout: &str| HookVerdict::from_command(event, Some(0), stdout, "");
+    let block = json!({"decision": "block", "reason": "no"});
+    for stdout in [
+        format!("checking\n{block}"),
+        format!("checking {{a}} é\r\n{block:#}\r\ndone"),
+        format!("{block}\ndone"),
+        format!("{{\"log\": 1}}\nsaid: {block}{{\"decision\": \"approve\"}}"),
+    ] {
+        for event in [PreToolUse, PermissionRequest] {
+            assert_eq!(read(event, &stdout), denying("no"), "{stdout}");
+        }
+        for event in [UserPromptSubmit, Stop] {
+            assert_eq!(read(event, &stdout), blocking("no"), "{stdout}");
+        }
+    }
+    for (word, verdict) in [("allow", nothing()), ("ask", deciding(Behavior::Ask))] {
+        let reply = specific(PreToolUse, json!({"permissionDecision": word, "updatedInput": {}}));
+        assert_eq!(read(PreToolUse, &format!("checking\n{reply}")), verdict);
+    }
+    let echoed = format!("got {}", json!({"tool_input": block}));
+    assert_eq!(read(UserPromptSubmit, &echoed), HookVerdict { context: vec![echoed], ..nothing() });
 }

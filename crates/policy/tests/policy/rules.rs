@@ -2,6 +2,7 @@
 
 use fleet_policy::{
     MAX_RULE_BYTES, MAX_RULES, Places, Policy, RuleError, check_rule, parse_rules, removes_tool,
+    rule_from_above,
 };
 use fleet_protocol::Permissions;
 
@@ -120,4 +121,35 @@ fn subagents_and_skills_are_judged_by_name() {
         .expect(Run, "Agent", &["Plan", "deploy"])
         .expect(Deny, "Skill", &["deploy", "/deploy", "deploy:prod"])
         .expect(Run, "Skill", &["deployment", "Explore"]);
+}
+
+#[test]
+fn a_deny_rule_follows_an_mcp_tool_that_was_renamed() {
+    let long = format!("mcp__db__{}_drop", "a".repeat(60));
+    let (cut, sibling) = (format!("{long:.55}_0123abcd"), format!("{long:.55}_ffffffff"));
+    for (rule, tool, removed) in [
+        ("mcp__db__a.b", "mcp__db__a_b_0123abcd", true),
+        ("mcp__db__a", "mcp__db__a_b_0123abcd", false),
+        (&long, &cut, true),
+        ("mcp__db__*_drop", &cut, true),
+        (&cut, &cut, true),
+        (&sibling, &cut, false),
+        ("mcp__db__a", &cut, false),
+        ("mcp__other__*_drop", &cut, false),
+    ] {
+        assert_eq!(removes_tool(&[rule.into()], tool), removed, "{rule} {tool}");
+    }
+    Project::new().allow("mcp__db__*_drop").expect(Ask, &cut, &[""]);
+}
+
+#[test]
+fn a_rule_from_a_folder_above_covers_the_same_paths() {
+    let rules = ["Read(./other/**)", "Read(project/src/a)", "Read(**/project/key)", "Read(.env)"];
+    let mut project = Project::new().allow("Read(//**)");
+    project.permissions.deny = rules.map(|rule| rule_from_above(rule, "project".as_ref())).concat();
+    (project.expect(Deny, "Read", &["../other/a", "src/a", "key", ".env", "../.env"])).expect(
+        Run,
+        "Read",
+        &["other/a", "project/src/a", "src/key"],
+    );
 }

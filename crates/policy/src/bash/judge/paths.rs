@@ -2,12 +2,12 @@
 
 use fleet_protocol::PermissionMode;
 
-use super::Judge;
+use super::{Judge, reach::Extent};
 use crate::{
     bash::{
         changers::Change,
         options::listed,
-        readers::{Reading, takes_files},
+        readers::{Reading, shown_files, takes_files},
         script::Command,
         word::Word,
     },
@@ -16,6 +16,9 @@ use crate::{
     path::Target,
     rule::Rule,
 };
+
+/// Shell options and a variable after which `*` matches more than is assumed here.
+const WIDER_GLOBS: &str = "dotglob globstar GLOBIGNORE";
 
 impl<'a> Judge<'a> {
     /// A redirection is a read or a write like any other, whichever program it is for.
@@ -31,6 +34,9 @@ impl<'a> Judge<'a> {
         if !self.folders.is_sure(file, &targets) {
             if policy.path_guards(access, "Bash").next().is_some() {
                 self.findings.contest(unknown_path(file));
+            }
+            if file.globs {
+                self.reach(access, file, Extent::Itself, &[]);
             }
             return self.findings.lacks_approval(unknown_path(file));
         }
@@ -94,6 +100,8 @@ impl<'a> Judge<'a> {
             && !(change.moves && command.context.unordered);
         for word in &change.reads {
             approved &= self.read_path(word, false).is_none();
+            let extent = if change.recursive { Extent::Tree } else { Extent::Itself };
+            self.reach(Access::Read, word, extent, &[]);
         }
         // These programs act on a link itself, so the folder that holds it must be inside too.
         let resolve = self.resolve;
@@ -107,15 +115,51 @@ impl<'a> Judge<'a> {
             let targets = self.guard(Access::Write, word, rules);
             approved &= self.folders.is_sure(word, &targets) && targets.iter().all(inside);
             written.extend(targets);
+            self.reach(Access::Write, word, Extent::Itself, rules);
+        }
+        for word in &change.trees {
+            let extent = if change.removes { Extent::Removal } else { Extent::Tree };
+            self.reach(Access::Write, word, extent, rules);
         }
         for tree in change.trees.iter().flat_map(|word| self.folders.targets(word)) {
-            approved &= !workspace.folders().any(|top| top.starts_with(&tree.resolved))
-                && self.policy.guard_below(Access::Write, &tree.resolved).is_none();
+            approved &= !workspace.folders().any(|top| top.starts_with(&tree.resolved));
         }
         if change.moves {
             self.folders.replace(written);
         }
         approved
+    }
+
+    /// Looks at what a command may read beyond the paths that it spells out.
+    pub(super) fn guard_shown_files(&mut self, command: &Command) {
+        let guards = |access| self.policy.path_guards(access, "Bash").next().is_some();
+        if !guards(Access::Read) && !guards(Access::Write) {
+            return;
+        }
+        let mut words = command.assignments.iter().chain(&command.words);
+        if words.any(|word| listed(WIDER_GLOBS, word.text.split('=').next().unwrap_or_default())) {
+            self.findings.contest("The command changes which files a glob matches.".into());
+        }
+        if let Some(Reading { paths, deep, .. }) = shown_files(command) {
+            for word in &paths {
+                self.reach(
+                    Access::Read,
+                    word,
+                    if deep { Extent::Tree } else { Extent::Itself },
+                    &[],
+                );
+            }
+        } else if !command.is_transparent() && !listed("echo printf", &command.program()) {
+            // Any other program's arguments need not be paths, so a variable among them says nothing.
+            let is_pattern = |word: &&Word| {
+                let disguised = word.raw.contains("$'") && !word.is_literal();
+                let is_prose = word.text.contains(char::is_whitespace) || word.text.contains("://");
+                (disguised || (word.globs && !word.text.contains('$'))) && !is_prose
+            };
+            for word in command.words.iter().skip(1).filter(is_pattern) {
+                self.reach(Access::Read, word, Extent::Itself, &[]);
+            }
+        }
     }
 
     /// Applies the rules for reading to what looks like a path among the arguments of any other program.
