@@ -2,6 +2,7 @@
 //!
 //! It reads no environment variable. Everything that it depends on is in the [`Request`].
 
+mod above;
 mod agents;
 mod denied;
 mod document;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use fleet_protocol::McpServer;
 
 use crate::{
-    Request, SettingSource, Settings, SettingsError, agents,
+    Request, SettingSource, Settings, SettingsError, above, agents,
     denied::Denied,
     document::Document,
     error::Notes,
@@ -78,11 +78,17 @@ impl Loader<'_> {
             layers.push(fleet_toml::read(&document.root(), Owner::Operator, &mut self.notes)?.0);
             operators_toml = Some(file.real);
         }
+        let reach = Reach::Within { root: &places.project, denied };
+        layers.extend(above::guards(
+            &self.sources,
+            reach,
+            operators_toml.as_deref(),
+            &mut self.notes,
+        )?);
         let shared = self.sources.project_folder.as_ref().map(|it| it.join("settings.json"));
         let toml = Some(places.workspace.join("fleet.toml"))
             .filter(|path| operators_toml.is_none() || path.canonicalize().ok() != operators_toml);
         let local = Some(places.workspace.join(".claude/settings.local.json"));
-        let reach = Reach::Within { root: &places.project, denied };
         for (source, named, path) in [
             (SettingSource::Project, self.sources.project, shared),
             (SettingSource::Project, self.sources.project, toml),

@@ -209,3 +209,44 @@ fn a_hooks_arguments_reach_it_as_written() {
         shell.args(["-c", commands(&settings)[0]]).env("CLAUDE_PROJECT_DIR", "/my app").output();
     assert_eq!(output.unwrap().stdout, b"it's $(x) *|/my app/a|");
 }
+
+#[test]
+fn the_guards_of_the_folders_up_to_the_repositorys_root_hold_in_a_subfolder() {
+    let root = json!({"model": "m", "permissions": {
+        "allow": ["Bash"], "ask": ["Edit(/src/x)"],
+        "deny": ["Read(./secrets/**)", "Read(.env)", "Read(**/app/key)", "Read(~/a)", "Bash(./x *)"],
+    }});
+    let mut machine = Machine::with(&[
+        ("../.claude/settings.json", r#"{"permissions": {"deny": ["Outside"]}}"#),
+        (".git/HEAD", ""),
+        (PROJECT_JSON, &root.to_string()),
+        (LOCAL_JSON, r#"{"permissions": {"deny": ["WebFetch"]}}"#),
+        ("pkg/fleet.toml", "version = 1\npermissions.deny = ['Edit(app/gen/**)']"),
+        ("pkg/app/a", ""),
+    ]);
+    machine.workspace = machine.path("pkg/app");
+    let deny = [
+        "Read(../../secrets/**)",
+        "Read(.env)",
+        "Read(**/app/key)",
+        "Read(../../**/**/app/key)",
+        "Read(~/a)",
+        "Bash(./x *)",
+        "WebFetch",
+        "Edit(../app/gen/**)",
+    ];
+    for sources in [None, ALL] {
+        let settings = machine.load(sources);
+        assert_eq!(settings.deny, deny);
+        assert_eq!(settings.ask, ["Edit(../../src/x)"]);
+        assert!(settings.allow.is_empty() && settings.agent.model.is_none());
+        assert_notes(
+            &settings,
+            &["only its deny and ask rules were loaded. Skipped: model, allow"],
+        );
+    }
+    assert_eq!(machine.load(Some(&[SettingSource::Local])).deny, ["WebFetch"]);
+    assert!(machine.load(Some(&[SettingSource::User])) == Settings::default());
+    machine.write("../fleet.toml", "version = 1\npermissions.denny = []");
+    assert!(machine.mistake(None).contains("pkg/fleet.toml:2"));
+}
