@@ -12,7 +12,7 @@ demo: toolchain
 	cargo build --locked --workspace
 	@$(TARGET)/debug/fleet-demo $(TARGET)/debug/fleet
 
-test: toolchain $(PYTHON)/installed
+test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	@scripts/need jq
 	cargo test --locked --workspace
 	cargo build --locked --workspace
@@ -54,3 +54,6 @@ $(PYTHON)/installed: tests/requirements.txt
 	python3 -m venv $(PYTHON)
 	$(PYTHON)/bin/pip install --quiet --requirement $<
 	@touch $@
+
+$(TARGET)/services/nats-server:
+	scripts/fetch-nats $(@D)

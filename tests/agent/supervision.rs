@@ -6,12 +6,13 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
+use fleet_bus::{Bus, NatsBus, NatsConfig};
 use fleet_protocol::{
-    AgentId, AgentSpec, Ending, FailureKind, Money, News, Outcome, Permissions, Prompt, ToolOutput,
-    ToolSpec, WorkspaceSpec,
+    AgentId, AgentSpec, Ending, FailureKind, Money, News, Outcome, Permissions, Prompt, Run,
+    ScopeId, Ticket, ToolOutput, ToolSpec, WorkspaceSpec,
 };
 use fleet_runtime::{Fleet, MAX_RESTARTS, Order};
-use fleet_testkit::{Reply, ScriptedModel};
+use fleet_testkit::{NatsServer, Reply, ScriptedModel};
 use fleet_tools::{Tool, ToolContext, Toolbox};
 use serde_json::{Value, json};
 use tokio::sync::Barrier;
@@ -64,7 +65,12 @@ async fn play(
     model: &ScriptedModel,
     saboteur: impl Fn(&str, &str, &str) -> Option<Fault> + Send + Sync + 'static,
 ) -> Played {
-    let (machine, log) = (Machine::new(), Log::default());
+    let machine = Machine::new();
+    play_on(FaultyBus::open(&machine.state_dir(), saboteur), &machine, model).await
+}
+
+async fn play_on(bus: Arc<dyn Bus>, machine: &Machine, model: &ScriptedModel) -> Played {
+    let log = Log::default();
     let probe = |name| Arc::new(Probe { name, log: log.clone(), meeting: Barrier::new(3) });
     let toolbox = ["Look", "Meet", "Explode", "Deploy", "Destroy"]
         .into_iter()
@@ -80,14 +86,7 @@ async fn play(
         subagents,
         ..AgentSpec::default()
     };
-    let fleet = Fleet::on_bus(
-        FaultyBus::open(&config.state_dir, saboteur),
-        &config,
-        "ledger",
-        toolbox.into(),
-    )
-    .await
-    .unwrap();
+    let fleet = Fleet::on_bus(bus, &config, "ledger", toolbox.into()).await.unwrap();
     let order = Order {
         agent: AgentId::new("root"),
         spec: spec.into(),
@@ -216,4 +215,74 @@ async fn nothing_is_sent_when_the_ledger_cannot_be_written() {
         played.outcome.ending
     );
     assert_eq!((model.calls().len(), played.spend.total()), (0, Money::ZERO));
+}
+
+#[tokio::test]
+async fn the_same_actors_run_and_recover_on_nats() {
+    let server = NatsServer::start("");
+    for fatal_write in [0, 3, 6, 9, 12] {
+        let (machine, model, writes) = (Machine::new(), delegating(), AtomicUsize::new(0));
+        let bus = NatsBus::connect(&NatsConfig {
+            prefix: format!("fleet-{fatal_write}"),
+            ..NatsConfig::new(server.url())
+        })
+        .await
+        .unwrap();
+        let bus = FaultyBus::over(bus, move |name, _, _| {
+            (name != "ledger" && writes.fetch_add(1, Ordering::Relaxed) == fatal_write)
+                .then_some(Fault::PanicAfterStoring)
+        });
+        let played = play_on(bus, &machine, &model).await;
+        assert_eq!(
+            (played.outcome.ending, played.restarts),
+            (Ending::Completed, 1),
+            "write {fatal_write}"
+        );
+        assert!(
+            played.log.iter().filter(|tool| *tool == "Deploy").count() <= 1
+                && machine.journals().is_empty()
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_agent_that_has_outlived_five_workers_is_failed_unrun() {
+    let (server, machine, model) = (NatsServer::start(""), Machine::new(), delegating());
+    let config =
+        NatsConfig { lease: std::time::Duration::from_secs(2), ..NatsConfig::new(server.url()) };
+    let (agent, workspace) = (
+        AgentId::new("root"),
+        WorkspaceSpec { root: machine.path("work"), honour_ignore_files: true },
+    );
+    let run = Arc::new(Run {
+        id: ScopeId::new("run"),
+        shared_scopes: vec![],
+        root: agent.clone(),
+        workspace,
+        stream_events: false,
+    });
+    let survivor = Arc::new(NatsBus::connect(&config).await.unwrap());
+    let mut news = survivor.follow(&run.id).await;
+    survivor
+        .submit(Ticket {
+            agent,
+            parent: None,
+            run,
+            spec: Arc::default(),
+            prompt: Prompt::only("Go"),
+            background: false,
+        })
+        .await;
+    for _ in 0..5 {
+        NatsBus::connect(&config).await.unwrap().next_delivery().await.unwrap();
+    }
+    let _fleet =
+        Fleet::on_bus(survivor, &machine.config(&model), "ledger", Toolbox::default().into())
+            .await
+            .unwrap();
+    let Some(News::Ended(outcome)) = news.recv().await else { panic!("the run went on") };
+    assert_eq!(
+        (outcome.ending.to_string().contains("5 workers died"), model.calls().len()),
+        (true, 0)
+    );
 }

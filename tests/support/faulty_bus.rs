@@ -1,4 +1,4 @@
-//! A real embedded bus that makes actors panic at chosen journal writes.
+//! A real bus that makes actors panic at chosen journal writes.
 
 use std::{path::Path, sync::Arc};
 
@@ -16,14 +16,21 @@ pub(crate) enum Fault {
 /// Gets the journal's name, all that it holds, and the lines to be added.
 type Saboteur = Arc<dyn Fn(&str, &str, &str) -> Option<Fault> + Send + Sync>;
 
-pub(crate) struct FaultyBus(EmbeddedBus, Saboteur);
+pub(crate) struct FaultyBus(Box<dyn Bus>, Saboteur);
 
 impl FaultyBus {
     pub(crate) fn open(
         state_dir: &Path,
         saboteur: impl Fn(&str, &str, &str) -> Option<Fault> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        Arc::new(Self(EmbeddedBus::open(state_dir).unwrap(), Arc::new(saboteur)))
+        Self::over(EmbeddedBus::open(state_dir).unwrap(), saboteur)
+    }
+
+    pub(crate) fn over(
+        bus: impl Bus + 'static,
+        saboteur: impl Fn(&str, &str, &str) -> Option<Fault> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self(Box::new(bus), Arc::new(saboteur)))
     }
 }
 
