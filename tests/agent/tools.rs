@@ -46,3 +46,21 @@ fn a_bad_call_is_an_error_that_the_model_can_read() {
     }
     assert_eq!(results.len(), 3);
 }
+
+#[test]
+fn a_gateways_headers_reach_the_model_and_not_the_tools() {
+    let machine = Machine::new();
+    let model = replying([Reply::tool("Bash", json!({"command": "env"})), Reply::text("Done.")]);
+    let with = |headers| {
+        run(machine
+            .agent(&model, &["--allowedTools=Bash"])
+            .env("ANTHROPIC_CUSTOM_HEADERS", headers))
+    };
+    with("X-Team: core\r\nX-Gateway-Key: canary:1234567890\n").json(0);
+
+    let request = &model.calls()[1].request;
+    assert_eq!(request.header("x-team"), Some("core"));
+    assert_eq!(request.header("x-gateway-key"), Some("canary:1234567890"));
+    assert!(!request.tool_results()[0].text.contains("canary"));
+    assert!(with("no colon").stderr.contains("ANTHROPIC_CUSTOM_HEADERS must have"));
+}

@@ -2,7 +2,7 @@
 
 import anyio
 import pytest
-from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny, PermissionUpdate, ResultError
+from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny, PermissionUpdate, ResultError, UserMessage
 from harness import DONE, WRITE, answering, calculator, hook, raising, say, specific, use
 
 TOUCH = use("Bash", command="touch made")
@@ -154,3 +154,42 @@ async def test_in_process_tools_run_and_their_failures_reach_the_model(world):
     assert model.calls[1]["results"] == [{"text": "5", "is_error": False}]
     assert model.calls[2]["results"][0]["is_error"]
     assert run.result.subtype == "success"
+
+
+async def test_a_hook_is_told_where_the_command_will_run(world):
+    (world.work / "inner").mkdir()
+    world.script(use("Bash", command="cd inner"), TOUCH, DONE)
+    folders = []
+
+    async def note(given):
+        folders.append(given["cwd"])
+        return {}
+
+    await world.query(hooks=hook("PreToolUse", note), allowed_tools=["Bash"])
+    assert folders == [str(world.work), str(world.work / "inner")]
+
+
+async def test_a_hook_gets_a_result_in_the_shape_of_the_message(world):
+    world.script(use("Read", file_path="notes.txt"), use("Bash", command="echo hi"), DONE)
+    responses = []
+
+    async def note(given):
+        responses.append(given["tool_response"])
+        return {}
+
+    run = await world.query(hooks=hook("PostToolUse", note), allowed_tools=["Bash"])
+    assert responses == [message.tool_use_result for message in run.of(UserMessage)]
+    assert responses[0]["file"]["content"] == "alpha\nbeta"
+
+
+async def hanging(_):
+    await anyio.sleep_forever()
+
+
+@pytest.mark.parametrize(("answer", "cause"), [(raising, "the callback broke"), (hanging, "longer than 200 ms")])
+async def test_a_result_that_a_blocking_hook_could_not_check_is_withheld(world, answer, cause):
+    model = world.script(use("Read", file_path="notes.txt"), DONE)
+    await world.query(hooks=hook("PostToolUse", answer, on_failure="block", timeout=0.2))
+    sent = str(model.calls[1]["body"]["messages"])
+    assert cause in sent
+    assert "alpha" not in sent

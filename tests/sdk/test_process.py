@@ -17,7 +17,7 @@ from harness import DONE, FLEET, HELD, Wire, answering, say, until, until_sync, 
 MIB = 1 << 20
 SLEEP = use("Bash", command="sleep 600 & echo $PPID $$ $! > pids.tmp; mv pids.tmp pids; wait")
 HOST = """
-import anyio, sys
+import anyio, os, sys, time
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, query
 
 options = ClaudeAgentOptions(cli_path=sys.argv[1], session_id=sys.argv[2], allowed_tools=["Bash"])
@@ -29,6 +29,17 @@ async def once():
 async def conversation():
     async with ClaudeSDKClient(options) as client:
         await client.query("Go.")
+        await anyio.sleep_forever()
+
+async def forking():
+    async with ClaudeSDKClient(options) as client:
+        await client.query("Go.")
+        if os.fork() == 0:
+            # Holds the pipes until the test has seen the engine end.
+            deadline = time.monotonic() + 120
+            while not os.path.exists("seen") and time.monotonic() < deadline:
+                time.sleep(0.1)
+            os._exit(0)
         await anyio.sleep_forever()
 
 anyio.run(globals()[sys.argv[3]])
@@ -91,18 +102,20 @@ def test_a_reader_that_stops_holds_the_agent_back_and_loses_nothing(world):
     assert sum(line["type"] == "user" for line in wire.seen) == turns
 
 
-@pytest.mark.parametrize("style", ["once", "conversation"])
+@pytest.mark.parametrize("style", ["once", "conversation", "forking"])
 async def test_a_killed_host_leaves_nothing_running_and_a_session_to_resume(world, style):
     model = world.script(SLEEP, DONE)
     session = str(uuid.uuid4())
     host = world.start(sys.executable, "-c", HOST, FLEET, session, style)
     await until((world.work / "pids").exists)
     engine = [pid for file in Path(f"/proc/{host.pid}/task").glob("*/children") for pid in file.read_text().split()]
+    engine = [pid for pid in engine if Path(f"/proc/{pid}/exe").samefile(FLEET)]
     pids = engine + (world.work / "pids").read_text().split()
     assert engine
     assert all(map(is_running, pids))
     host.kill()
     await until(lambda: not any(map(is_running, pids)))
+    (world.work / "seen").touch()
     assert len(model.calls) == 1
     result = (await world.query(resume=session)).result
     assert (result.result, result.total_cost_usd) == ("Done.", pytest.approx(model.bill))
@@ -132,3 +145,15 @@ def test_a_signal_during_a_reply_counts_what_that_reply_may_cost(world):
     until_sync(lambda: model.calls)
     wire.process.terminate()
     assert wire.next("result")["total_cost_usd"] >= model.bill > 0
+
+
+def test_a_signal_before_the_session_begins_gives_a_result(world):
+    world.script(DONE)
+    silent = {"mcpServers": {"silent": {"command": "sh", "args": ["-c", "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600"]}}}
+    wire = world.wire(f"--mcp-config={json.dumps(silent)}")
+    wire.prompt("Go.")
+    until_sync((world.work / "pid").exists)
+    wire.process.terminate()
+    assert wire.next("result")["errors"] == ["stopped before the session began"]
+    assert wire.process.wait() != 0
+    until_sync(lambda: not is_running((world.work / "pid").read_text().strip()))

@@ -132,3 +132,33 @@ async def test_waiting_for_background_agents_ends_with_the_result(world):
     world.script(DONE)
     run = await world.query(wait_for_background_agents=True)
     assert (run.error, run.result.result) == (None, "Done.")
+
+
+async def test_clear_is_refused_and_not_sent_as_text(world):
+    model = world.script(DONE)
+    run = await world.query("/clear")
+    assert (run.result.is_error, model.calls) == (True, [])
+    assert "/clear" in run.result.errors[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "env", "sent"),
+    [
+        ("default", {"ANTHROPIC_DEFAULT_OPUS_MODEL": "claude-opus-4-6"}, "claude-opus-4-6"),
+        ("sonnet[1m]", {"ANTHROPIC_DEFAULT_SONNET_MODEL": "claude-sonnet-4-6"}, "claude-sonnet-4-6"),
+    ],
+)
+async def test_models_are_named_as_for_claude_code(world, name, env, sent):
+    model = world.script(DONE)
+    await world.query(model=name, env=env)
+    assert model.calls[0]["body"]["model"] == sent
+
+
+@pytest.mark.parametrize(("letters", "fits"), [(100_000, True), (170_000, False)])
+async def test_structured_output_is_whole_or_an_error(world, letters, fits):
+    # Each of these takes six bytes in JSON.
+    text = "\x01" * letters
+    world.script(use("StructuredOutput", text=text) | {"output_tokens": 100})
+    schema = {"type": "object", "properties": {"text": {"type": "string"}}}
+    result = (await world.query(output_format={"type": "json_schema", "schema": schema})).result
+    assert (result.is_error, result.structured_output) == ((False, {"text": text}) if fits else (True, None))

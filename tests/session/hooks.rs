@@ -229,7 +229,10 @@ async fn every_event_fires_in_order_with_its_fields() {
         ["startup", "Go", "general-purpose"]
     );
     assert_eq!(
-        [&heard[9].other["tool_response"]["content"], &heard[10].other["last_assistant_message"]],
+        [
+            &heard[9].other["tool_response"]["content"][0]["text"],
+            &heard[10].other["last_assistant_message"]
+        ],
         ["Done.", "Done."]
     );
     assert!(

@@ -103,6 +103,13 @@ impl Catalog {
         Ok(self)
     }
 
+    /// This table with `alias` standing for the model `id`.
+    #[must_use]
+    pub fn with_alias(mut self, alias: &str, id: String) -> Self {
+        self.aliases.insert(alias.to_owned(), id);
+        self
+    }
+
     fn parse(text: &str) -> Result<Self, CatalogError> {
         let catalog: Self = toml::from_str(text).map_err(|error| {
             let before = text.bytes().take(error.span().map_or(0, |span| span.start));
@@ -135,6 +142,8 @@ impl Catalog {
         {
             return Err(ChoiceError::BadName);
         }
+        // Claude Code's way to ask for a model's whole window, which Fleet always uses.
+        let name = name.strip_suffix("[1m]").filter(|name| !name.is_empty()).unwrap_or(name);
         let id = self.aliases.get(name).map_or(name, String::as_str);
         let entry = self.entry(id);
         if let (Some(effort), Some(entry)) = (effort, entry)

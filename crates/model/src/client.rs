@@ -61,7 +61,8 @@ fn finish<P: Platform>(
     let (credentials, variable) =
         (endpoint.provider.credentials_name(), endpoint.provider.base_url_variable());
     let http = fleet_http::client_for(&endpoint.base_url);
-    builder
+    (endpoint.headers.iter())
+        .fold(builder, |builder, (name, value)| builder.default_header(name, value.expose_secret()))
         .http_client(http.map_err(|cause| EndpointError::Http(variable, cause))?)
         .base_url(&endpoint.base_url)
         .max_retries(0)

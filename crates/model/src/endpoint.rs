@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
-const ANTHROPIC_CREDENTIALS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+const ANTHROPIC_CREDENTIALS: [&str; 3] =
+    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"];
 
 /// The secrets, and the variables that say where to fetch them.
 const AWS_CREDENTIALS: [&str; 13] = [
@@ -40,6 +41,8 @@ pub struct Endpoint {
     pub api_key: SecretString,
     /// Any server that speaks the provider's API.
     pub base_url: String,
+    /// More headers for each call, such as a gateway asks for.
+    pub headers: Vec<(String, SecretString)>,
     /// How long a call may go without a byte before it counts as lost.
     pub idle_timeout: Duration,
     /// Whose API it is.
@@ -121,6 +124,7 @@ impl Endpoint {
         Self {
             api_key: api_key.into(),
             base_url: "https://api.anthropic.com".to_owned(),
+            headers: Vec::new(),
             idle_timeout: Duration::from_secs(300),
             provider: Provider::Anthropic,
         }
@@ -149,7 +153,13 @@ impl Endpoint {
             }
             _ => [None; 3],
         };
-        of_aws.into_iter().flatten().chain([&self.api_key])
+        // A short value, such as `1`, is no secret, and hiding it would garble the message.
+        let of_headers = self
+            .headers
+            .iter()
+            .map(|(_, value)| value)
+            .filter(|value| value.expose_secret().len() >= 12);
+        of_aws.into_iter().flatten().chain(of_headers).chain([&self.api_key])
     }
 }
 

@@ -1,7 +1,10 @@
 //! Picks the endpoint by the variables that the Agent SDK uses.
 
+use secrecy::SecretString;
+
 use crate::{AwsKeys, Credential, Endpoint, EndpointError, Provider};
 
+const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 const USE_BEDROCK: &str = "CLAUDE_CODE_USE_BEDROCK";
 const USE_VERTEX: &str = "CLAUDE_CODE_USE_VERTEX";
 
@@ -28,7 +31,18 @@ pub fn endpoint_from_variables(
     if let Some(base_url) = variables.get(endpoint.provider.base_url_variable()) {
         endpoint.base_url = base_url;
     }
+    endpoint.headers = headers(&variables.get(HEADERS).unwrap_or_default())?;
     Ok(endpoint)
+}
+
+fn headers(lines: &str) -> Result<Vec<(String, SecretString)>, EndpointError> {
+    (lines.lines().filter(|line| !line.trim().is_empty()))
+        .map(|line| {
+            let bad = EndpointError::Variable(HEADERS, "must have one `Name: value` on each line");
+            let (name, value) = line.split_once(':').ok_or(bad)?;
+            Ok((name.trim().to_owned(), value.trim().into()))
+        })
+        .collect()
 }
 
 fn bedrock(variables: &Variables) -> Result<Endpoint, EndpointError> {

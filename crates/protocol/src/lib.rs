@@ -13,6 +13,7 @@ mod outcome;
 mod permissions;
 mod spec;
 mod tool;
+mod tool_shapes;
 mod usage;
 
 pub use call::*;

@@ -130,42 +130,4 @@ impl ToolOutput {
         self.remember.insert(key.into(), value);
         self
     }
-
-    /// The facts and the text together, in the shape that hooks and SDK programs expect of this tool.
-    pub fn structured(&self, tool: &str) -> Value {
-        let mut whole = if self.data.is_object() {
-            self.data.clone()
-        } else {
-            Value::Object(serde_json::Map::new())
-        };
-        match tool {
-            STRUCTURED_OUTPUT_TOOL => return self.data.clone(),
-            "Bash" => (whole["stdout"], whole["stderr"]) = (self.text.as_str().into(), "".into()),
-            "Read" if whole["file"].is_object() => {
-                whole["file"]["content"] = self.text.as_str().into()
-            }
-            _ => whole["content"] = self.text.as_str().into(),
-        }
-        whole
-    }
-
-    /// Takes a hook's replacement: a text, content blocks, or an edited [`structured`](Self::structured) form. Nothing
-    /// that the model would have seen of the original is kept.
-    pub fn replace_with(&mut self, tool: &str, replacement: &Value) {
-        let content = ["/stdout", "/file/content", "/content", ""]
-            .iter()
-            .find_map(|at| replacement.pointer(at))
-            .unwrap_or(replacement);
-        let texts = content.as_array().and_then(|blocks| {
-            blocks.iter().map(|block| block["text"].as_str()).collect::<Option<Vec<_>>>()
-        });
-        self.text = texts
-            .map(|texts| texts.join("\n"))
-            .or(content.as_str().map(str::to_owned))
-            .unwrap_or_else(|| replacement.to_string());
-        self.attachments.clear();
-        if tool != STRUCTURED_OUTPUT_TOOL {
-            self.data = Value::Null;
-        }
-    }
 }

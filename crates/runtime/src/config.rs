@@ -126,6 +126,12 @@ impl Variables {
         let is_first_party = endpoint_from_variables(&|name| self.text(name))
             .map_or(true, |endpoint| endpoint.is_first_party());
         let base = if is_first_party { Catalog::built_in() } else { Catalog::default() };
+        let base = ["fable", "opus", "sonnet", "haiku"].into_iter().fold(base, |base, alias| {
+            match self.text(&format!("ANTHROPIC_DEFAULT_{}_MODEL", alias.to_uppercase())) {
+                Some(id) => base.with_alias(alias, id),
+                None => base,
+            }
+        });
         let Some(path) = self.path("FLEET_MODELS") else { return Ok(base) };
         let failed = |cause: &dyn fmt::Display| {
             SetupError::Variable("FLEET_MODELS", format!("{}: {cause}", path.display()))

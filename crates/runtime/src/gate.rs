@@ -125,9 +125,7 @@ impl Gate {
             self.guard_hooks(job, HookEvent::PreToolUse, || call_fields(job, &input)).await?;
         let input = before.updated_input.unwrap_or(input);
         let (policy, root) = (self.policy.clone(), self.ticket.run.workspace.root.clone());
-        let shell_cwd = fleet_shell::working_folder(memory)
-            .filter(|folder| folder.is_dir())
-            .unwrap_or_else(|| root.clone());
+        let shell_cwd = shell_folder(memory).unwrap_or_else(|| root.clone());
         let look = |input: &Value| {
             let call = Call {
                 tool: &job.tool,
@@ -244,7 +242,7 @@ impl Gate {
             fields["duration_ms"] =
                 json!(u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX));
             if succeeded {
-                fields["tool_response"] = output.structured(&job.tool.name);
+                fields["tool_response"] = output.structured(&job.tool.name, input);
             } else {
                 (fields["error"], fields["is_interrupt"]) = (json!(output.text), json!(false));
             }
@@ -291,7 +289,20 @@ fn input_for_guards(job: &ToolJob, root: &Path) -> Value {
 }
 
 fn call_fields(job: &ToolJob, input: &Value) -> Value {
-    json!({"tool_name": job.tool.name, "tool_input": input, "tool_use_id": job.call.id})
+    let mut fields =
+        json!({"tool_name": job.tool.name, "tool_input": input, "tool_use_id": job.call.id});
+    // A hook resolves a command's relative paths against this.
+    if let ToolStage::Run(memory) = &job.stage
+        && let Some(folder) = shell_folder(memory)
+    {
+        fields["cwd"] = json!(folder.to_string_lossy());
+    }
+    fields
+}
+
+/// Where the next command starts, unless that is the workspace's root.
+fn shell_folder(memory: &Memory) -> Option<PathBuf> {
+    fleet_shell::working_folder(memory).filter(|folder| folder.is_dir())
 }
 
 fn sentence(text: &str) -> String {

@@ -41,7 +41,9 @@ pub async fn run_hooks(
     input["hook_event_name"] = json!(event);
     input["session_id"] = json!(speaker.session);
     input["transcript_path"] = json!(host.transcript.to_string_lossy());
-    input["cwd"] = json!(speaker.folder.to_string_lossy());
+    if input["cwd"].is_null() {
+        input["cwd"] = json!(speaker.folder.to_string_lossy());
+    }
     input["permission_mode"] = json!(speaker.spec.permissions.effective_mode());
     if let Some(kind) = &speaker.spec.kind {
         (input["agent_id"], input["agent_type"]) = (json!(speaker.agent), json!(kind));

@@ -197,6 +197,11 @@ impl Driver {
         if is_verbatim {
             (prompt.content, prompt.compact) = (vec![Block::text(&text)], None);
         }
+        // Sent as text, it would leave the program believing that the conversation was forgotten.
+        if !is_verbatim && text.trim() == "/clear" && prompt.content == [Block::text(&text)] {
+            let cause = "Fleet does not implement /clear; start a new session".to_owned();
+            return Err(Ending::Failed(FailureKind::Crashed, cause));
+        }
         if prompt.compact.is_none() {
             let verdict =
                 self.hooks(HookEvent::UserPromptSubmit, "", json!({"prompt": text})).await;

@@ -1,6 +1,5 @@
 //! The one projection from journal records to messages.
 
-mod facts;
 mod tasks;
 
 use std::{collections::HashMap, time::Duration};
@@ -293,8 +292,8 @@ impl Projection {
         let (tool_name, tool_input) = call
             .map(|call| (canonical_tool_name(&call.name).to_owned(), call.input))
             .unwrap_or_default();
-        let block = facts::result_block(id, &tool_name, output);
-        let facts = facts::tool_use_result(&tool_name, &tool_input, output);
+        let block = output.shown_block(id, &tool_name);
+        let facts = output.structured(&tool_name, &tool_input);
         let mut bodies = vec![self.user(agent, vec![block], facts, at)];
         if output.status == ToolStatus::Denied {
             let (tool_use_id, message) = (id.to_owned(), output.text.clone());

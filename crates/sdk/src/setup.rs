@@ -59,6 +59,7 @@ pub(crate) struct Models {
 
 impl Models {
     fn choose_with(&self, name: &str, effort: Option<Effort>) -> Result<ModelChoice, Error> {
+        let name = if name == "default" { DEFAULT_MODEL } else { name };
         let mut model = self.catalog.choose(name, effort)?;
         model.thinking = self
             .thinking

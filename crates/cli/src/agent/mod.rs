@@ -12,11 +12,12 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 pub(crate) use flags::AgentFlags;
 use flags::{InputFormat, OutputFormat};
 use fleet_review::visible;
 use fleet_sdk::{Body, Controls, Error, MAX_PROMPT_BYTES, Message, Query, System, query};
+use tokio_util::sync::CancellationToken;
 use wire::Output;
 
 use crate::on_signal;
@@ -70,7 +71,8 @@ async fn until_stopped(
     controls: impl Fn() -> Option<Controls>,
     work: impl Future<Output = anyhow::Result<ExitCode>>,
 ) -> anyhow::Result<ExitCode> {
-    let abort = || controls().map_or_else(|| std::process::exit(130), |controls| controls.abort());
+    let unstarted = CancellationToken::new();
+    let abort = || controls().map_or_else(|| unstarted.cancel(), |controls| controls.abort());
     let abandoned = async {
         output.abandoned().await;
         abort();
@@ -79,6 +81,7 @@ async fn until_stopped(
     tokio::select! {
         done = work => done,
         done = abandoned => done,
+        () = unstarted.cancelled() => bail!("stopped before the session began"),
         never = on_signal(async { abort() })? => match never {},
     }
 }

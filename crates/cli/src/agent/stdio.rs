@@ -61,6 +61,10 @@ pub(super) async fn serve(
             ..options
         })
     });
+    // Only the SDKs set this. A shell that starts Fleet in the background may well end before it.
+    if variables.text("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry.starts_with("sdk-")) {
+        output.follow_parent();
+    }
     let reports_state = variables.text("CLAUDE_CODE_SDK_READS_SESSION_STATE").is_some();
     let link = Link {
         output,

@@ -3,10 +3,14 @@
 use std::{
     io::{self, Write},
     os::fd::AsFd,
+    time::Duration,
 };
 
 use fleet_sdk::{Body, Message, System};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::{
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+    unistd::getppid,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -17,6 +21,8 @@ pub(super) const MAX_LINE_BYTES: usize = 1_000_000;
 
 /// The release of the Claude Code CLI whose protocol this is. The SDKs look at it to decide what they may send.
 pub(super) const PROTOCOL_VERSION: &str = "2.1.358";
+
+const PARENT_CHECK: Duration = Duration::from_millis(250);
 
 enum Item {
     Line(Vec<u8>),
@@ -60,6 +66,17 @@ impl Output {
         Self { queue, abandoned }
     }
 
+    /// Counts the parent's death as the reader's, because children that it forked may still hold the pipe.
+    pub(super) fn follow_parent(&self) {
+        let (parent, abandoned) = (getppid(), self.abandoned.clone());
+        tokio::spawn(async move {
+            while getppid() == parent {
+                tokio::time::sleep(PARENT_CHECK).await;
+            }
+            abandoned.cancel();
+        });
+    }
+
     /// Waits until nobody reads any more.
     pub(super) async fn abandoned(&self) {
         self.abandoned.cancelled().await;
@@ -94,6 +111,9 @@ impl Output {
     /// `prompt_id` is the `uuid` that the host gave to the prompt which this answers.
     pub(super) async fn message(&self, message: &Message, prompt_id: Option<&str>) {
         let is_init = matches!(message.body, Body::System(System::Init(_)));
+        if matches!(&message.body, Body::Result(result) if result.structured_output.is_some()) {
+            return self.clipped(&with_whole_output(answering(json!(message), prompt_id))).await;
+        }
         if !is_init && prompt_id.is_none() {
             return self.clipped(message).await;
         }
@@ -120,6 +140,24 @@ pub(super) fn answering(mut line: Value, prompt_id: Option<&str>) -> Value {
         (line["user_message_uuid"], line["user_message_uuids"]) = (json!(id), json!([id]));
     }
     line
+}
+
+/// A program would take a cut structured output for the answer, so the rest of the line gives way, or the result fails.
+fn with_whole_output(mut result: Value) -> Value {
+    if encode(&result).len() <= MAX_LINE_BYTES {
+        return result;
+    }
+    let output = result["structured_output"].take();
+    clip(&mut result, 1_000);
+    if encode(&result).len() + encode(&output).len() <= MAX_LINE_BYTES {
+        result["structured_output"] = output;
+    } else {
+        (result["subtype"], result["is_error"]) = (json!("error_during_execution"), json!(true));
+        result["errors"] = json!([format!(
+            "the structured output does not fit a line of {MAX_LINE_BYTES} bytes; ask for less"
+        )]);
+    }
+    result
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
