@@ -149,7 +149,9 @@ def test_a_signal_during_a_reply_counts_what_that_reply_may_cost(world):
 
 def test_a_signal_before_the_session_begins_gives_a_result(world):
     world.script(DONE)
-    silent = {"mcpServers": {"silent": {"command": "sh", "args": ["-c", "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600"]}}}
+    silent = {
+        "mcpServers": {"silent": {"command": "sh", "args": ["-c", "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600"]}}
+    }
     wire = world.wire(f"--mcp-config={json.dumps(silent)}")
     wire.prompt("Go.")
     until_sync((world.work / "pid").exists)

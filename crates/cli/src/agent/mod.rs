@@ -32,7 +32,7 @@ pub(crate) async fn run(mut flags: AgentFlags) -> anyhow::Result<ExitCode> {
     let (output, state_dir) = (Output::start(), scratch.as_ref().map(tempfile::TempDir::path));
     let done = match flags.input_format {
         InputFormat::StreamJson => {
-            stdio::serve(flags.options(state_dir), flags.asks_the_host(), &output).await
+            Box::pin(stdio::serve(flags.options(state_dir), flags.asks_the_host(), &output)).await
         }
         InputFormat::Text => match flags.options(state_dir) {
             Ok(options) => {

@@ -69,9 +69,9 @@ impl Output {
     /// Counts the parent's death as the reader's, because children that it forked may still hold the pipe.
     pub(super) fn follow_parent(&self) {
         let (parent, abandoned) = (getppid(), self.abandoned.clone());
-        tokio::spawn(async move {
+        std::thread::spawn(move || {
             while getppid() == parent {
-                tokio::time::sleep(PARENT_CHECK).await;
+                std::thread::sleep(PARENT_CHECK);
             }
             abandoned.cancel();
         });
