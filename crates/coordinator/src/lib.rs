@@ -20,6 +20,9 @@ pub enum Unavailable {
     /// It cannot read or write its ledger.
     #[error(transparent)]
     Ledger(Arc<BusError>),
+    /// It is in another process, and this is why it gave no answer.
+    #[error("{0}")]
+    Remote(String),
 }
 
 /// A handle on the coordinator.
