@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fleet_protocol::{Effort, ModelChoice, Thinking};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::price::{Price, Rates};
 
@@ -77,7 +77,7 @@ pub enum ChoiceError {
 }
 
 /// A model that cannot run under a limit.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error(
     "model `{0}` has no price, so a budget cannot hold; check its name, or price it in a file named by FLEET_MODELS"
 )]

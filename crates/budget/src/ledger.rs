@@ -1,143 +1,25 @@
 //! The books: what each scope has spent, may have spent, and has set aside.
 
-use std::collections::{BTreeMap, HashMap};
+mod checkpoint;
+mod holds;
 
-use fleet_protocol::{Format, HoldId, Moment, Money, ScopeId, Usage};
-use jiff::{Timestamp, tz::Offset};
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-/// The format of stored [`Entry`]s.
-pub const LEDGER_JOURNAL: Format = Format { name: "fleet-ledger", version: 1 };
+use fleet_protocol::{HoldId, Moment, Money, ScopeId};
+use holds::Holds;
+pub(crate) use holds::Stage;
 
-/// The stretch of time that a limit covers. Days and months are UTC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Period {
-    /// It never starts afresh.
-    Forever,
-    /// A calendar day.
-    Day,
-    /// A calendar month.
-    Month,
-}
-
-impl Period {
-    const ALL: [Self; 3] = [Self::Forever, Self::Day, Self::Month];
-
-    /// Which period of this kind `at` falls in.
-    fn around(self, at: Moment) -> (Self, i32) {
-        let instant =
-            i64::try_from(at.0).ok().and_then(|millis| Timestamp::from_millisecond(millis).ok());
-        let date = Offset::UTC.to_datetime(instant.unwrap_or(Timestamp::MAX));
-        let month = i32::from(date.year()) * 12 + i32::from(date.month());
-        match self {
-            Self::Forever => (self, 0),
-            Self::Day => (self, month * 32 + i32::from(date.day())),
-            Self::Month => (self, month),
-        }
-    }
-}
-
-/// The most that a scope may spend.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Limit {
-    /// How much.
-    pub amount: Money,
-    /// In what time.
-    pub period: Period,
-}
-
-impl Limit {
-    /// A limit that never starts afresh.
-    pub fn forever(amount: Money) -> Self {
-        Self { amount, period: Period::Forever }
-    }
-}
-
-/// Money set aside for one call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
-    /// Every scope that pays.
-    pub scopes: Vec<ScopeId>,
-    /// The model called.
-    pub model: String,
-    /// The output that the call may ask for.
-    pub max_tokens: u64,
-    /// The most that the call can cost.
-    pub amount: Money,
-    /// When it was granted, which decides the periods that it belongs to.
-    pub at: Moment,
-}
-
-/// How a hold ends.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Closing {
-    /// The call cost this much, for these tokens.
-    Settled(Money, Usage),
-    /// The call cost nothing.
-    Released,
-    /// Nobody knows, so the whole hold counts as spent until a settlement or release says otherwise.
-    Unconfirmed,
-}
-
-/// One line of the ledger.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Entry {
-    /// A scope's limit was set.
-    Limited(ScopeId, Limit),
-    /// A hold was granted.
-    Held(HoldId, Hold),
-    /// A hold ended, or was withdrawn before it was granted.
-    Closed(HoldId, Closing),
-    /// A run was refused a hold for the reason given, and gets no more.
-    Refused(ScopeId, String),
-}
-
-/// A scope's figures for one period.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Spend {
-    /// Known to be spent.
-    pub confirmed: Money,
-    /// The holds of calls whose cost was never learnt.
-    pub unconfirmed: Money,
-    /// Set aside for calls in flight.
-    pub held: Money,
-    /// The part of `confirmed` by which calls cost more than their holds.
-    pub overrun: Money,
-    /// How many calls are in flight.
-    pub open_holds: u64,
-    /// Tokens and cost by model, unconfirmed cost included.
-    pub by_model: BTreeMap<String, (Usage, Money)>,
-}
-
-impl Spend {
-    /// Everything that is or may be gone.
-    pub fn total(&self) -> Money {
-        self.confirmed + self.unconfirmed + self.held
-    }
-}
-
-#[derive(Debug)]
-enum HoldState {
-    Open(Hold),
-    Unconfirmed(Hold),
-    Closed,
-}
-
-#[derive(Debug, Default)]
-struct Account {
-    limit: Option<Limit>,
-    refusal: Option<String>,
-    periods: HashMap<(Period, i32), Spend>,
-}
+use crate::{
+    Account, Closing, Entry, Hold, Limit, Period, Spend, account::Figures, period::Day, scope,
+};
 
 /// A fold over [`Entry`]s. It records; [`Grants`](crate::Grants) decides.
 #[derive(Debug, Default)]
 pub struct Ledger {
-    accounts: HashMap<ScopeId, Account>,
-    holds: HashMap<HoldId, HoldState>,
+    accounts: BTreeMap<ScopeId, Account>,
+    holds: Holds,
+    suspended: bool,
+    paces: BTreeMap<String, u32>,
 }
 
 impl Ledger {
@@ -153,38 +35,67 @@ impl Ledger {
     /// Books an entry, and says whether it changed anything. A repeat does not.
     pub fn apply(&mut self, entry: &Entry) -> bool {
         match entry {
-            Entry::Limited(scope, limit) => {
-                self.account(scope).limit.replace(*limit) != Some(*limit)
-            }
+            Entry::Limited(scope, limit) => self.set_limit(scope, limit.period, Some(limit.amount)),
+            Entry::Unlimited(scope, period) => self.set_limit(scope, *period, None),
             Entry::Refused(run, reason) => {
                 self.account(run).refusal.replace(reason.clone()).as_ref() != Some(reason)
             }
-            Entry::Held(id, _) if self.holds.contains_key(id) => false,
-            Entry::Held(id, hold) => {
-                self.book(hold, |spend| {
-                    spend.held += hold.amount;
-                    spend.open_holds += 1;
-                });
-                self.holds.insert(id.clone(), HoldState::Open(hold.clone()));
-                true
-            }
+            Entry::Held(id, hold) => self.open(id, hold),
             Entry::Closed(id, closing) => self.close(id, *closing),
+            Entry::Suspended(suspended) => {
+                std::mem::replace(&mut self.suspended, *suspended) != *suspended
+            }
+            Entry::Paced(model, Some(pace)) => {
+                self.paces.insert(model.clone(), *pace) != Some(*pace)
+            }
+            Entry::Paced(model, None) => self.paces.remove(model).is_some(),
+            Entry::Forgotten(scope) => self.forget(scope),
+            Entry::CarriedAccount(scope, account) => {
+                self.accounts.insert(scope.clone(), (**account).clone()).as_ref() != Some(account)
+            }
+            Entry::CarriedOpen(id, hold) => self.holds.add_open(id, hold),
+            Entry::CarriedUnconfirmed(id, hold) => self.holds.add_unconfirmed(id, hold),
+            Entry::CarriedClosed(ids) => self.holds.add_closed_earlier(ids),
         }
     }
 
+    fn set_limit(&mut self, scope: &ScopeId, period: Period, amount: Option<Money>) -> bool {
+        let account = self.account(scope);
+        let changed = account.set_limit(period, amount);
+        if *account == Account::default() {
+            self.accounts.remove(scope);
+        }
+        changed
+    }
+
+    fn open(&mut self, id: &HoldId, hold: &Hold) -> bool {
+        if !self.holds.add_open(id, hold) {
+            return false;
+        }
+        let day = Day::of(hold.at);
+        for scope in &hold.scopes {
+            self.account(scope).figures.get_or_insert_with(|| Figures::starting(day)).open(day);
+        }
+        self.book(hold, |spend| {
+            spend.held += hold.amount;
+            spend.open_holds += 1;
+        });
+        true
+    }
+
     fn close(&mut self, id: &HoldId, closing: Closing) -> bool {
-        // A hold that was never granted is remembered too, so that a late request for it gets nothing.
-        let (hold, was_open) = match self.holds.insert(id.clone(), HoldState::Closed) {
-            None => return true,
-            Some(HoldState::Closed) => return false,
-            Some(HoldState::Open(hold)) => (hold, true),
-            Some(HoldState::Unconfirmed(hold)) => (hold, false),
+        let was_open = match self.holds.stage(id) {
+            Some(Stage::Closed) => return false,
+            Some(Stage::Unconfirmed(_)) if closing == Closing::Unconfirmed => return false,
+            stage => matches!(stage, Some(Stage::Open(_))),
         };
+        // A hold that was never granted is remembered too, so that a late request for it gets nothing.
+        let Some(hold) = self.holds.remove(id) else { return self.holds.add_closed(id) };
         self.book(&hold, |spend| {
             let (tokens, model_cost) = spend.by_model.entry(hold.model.clone()).or_default();
             if was_open {
                 spend.held -= hold.amount;
-                spend.open_holds -= 1;
+                spend.open_holds = spend.open_holds.saturating_sub(1);
             } else {
                 spend.unconfirmed -= hold.amount;
                 *model_cost -= hold.amount;
@@ -203,19 +114,25 @@ impl Ledger {
                 }
             }
         });
-        if closing == Closing::Unconfirmed {
-            self.holds.insert(id.clone(), HoldState::Unconfirmed(hold));
-            return was_open;
+        match closing {
+            Closing::Unconfirmed => self.holds.add_unconfirmed(id, &hold),
+            Closing::Released | Closing::Settled(..) => self.holds.add_closed(id),
         }
-        true
+    }
+
+    fn forget(&mut self, scope: &ScopeId) -> bool {
+        let forgotten: Vec<_> = self.scopes_within(scope).cloned().collect();
+        for scope in &forgotten {
+            self.accounts.remove(scope);
+            self.holds.detach(scope);
+        }
+        !forgotten.is_empty()
     }
 
     fn book(&mut self, hold: &Hold, change: impl Fn(&mut Spend)) {
-        let periods = Period::ALL.map(|period| period.around(hold.at));
         for scope in &hold.scopes {
-            let account = self.account(scope);
-            for period in periods {
-                change(account.periods.entry(period).or_default());
+            if let Some(Account { figures: Some(figures), .. }) = self.accounts.get_mut(scope) {
+                figures.around(Day::of(hold.at)).for_each(&change);
             }
         }
     }
@@ -226,28 +143,40 @@ impl Ledger {
 
     /// A scope's figures for the period around `at`, if it has any.
     pub fn spend(&self, scope: &ScopeId, period: Period, at: Moment) -> Option<&Spend> {
-        self.accounts.get(scope)?.periods.get(&period.around(at))
+        self.accounts.get(scope)?.figures.as_ref()?.get(period, Day::of(at))
     }
 
-    /// A scope's limit.
-    pub fn limit(&self, scope: &ScopeId) -> Option<Limit> {
-        self.accounts.get(scope)?.limit
+    /// A scope's limits, at most one for each period.
+    pub fn limits(&self, scope: &ScopeId) -> &[Limit] {
+        self.accounts.get(scope).map_or(&[], |account| &account.limits)
+    }
+
+    /// The holds of calls in flight.
+    pub fn open_holds(&self) -> impl Iterator<Item = &HoldId> {
+        self.holds.open().keys()
     }
 
     pub(crate) fn refusal(&self, run: &ScopeId) -> Option<&str> {
         self.accounts.get(run)?.refusal.as_deref()
     }
 
-    /// `None` for a hold never seen, and `Some(None)` for one that has ended.
-    pub(crate) fn hold(&self, id: &HoldId) -> Option<Option<&Hold>> {
-        self.holds.get(id).map(|state| match state {
-            HoldState::Open(hold) => Some(hold),
-            HoldState::Unconfirmed(_) | HoldState::Closed => None,
-        })
+    pub(crate) fn holds(&self) -> &Holds {
+        &self.holds
     }
 
-    /// The holds of calls in flight.
-    pub fn open_holds(&self) -> impl Iterator<Item = &HoldId> {
-        self.holds.iter().filter(|(_, state)| matches!(state, HoldState::Open(_))).map(|(id, _)| id)
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.suspended
+    }
+
+    pub(crate) fn paces(&self) -> &BTreeMap<String, u32> {
+        &self.paces
+    }
+
+    pub(crate) fn scopes_within(&self, scope: &ScopeId) -> impl Iterator<Item = &ScopeId> {
+        scope::within(&self.accounts, scope).map(|(scope, _)| scope)
+    }
+
+    pub(crate) fn shared_scopes(&self) -> impl Iterator<Item = &ScopeId> {
+        scope::shared(&self.accounts).map(|(scope, _)| scope)
     }
 }

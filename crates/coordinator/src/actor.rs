@@ -1,67 +1,45 @@
-//! The shell round the ledger: store the entries, then send the answers.
+//! The actor: it takes in every message that has arrived, and then commits them together.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
-use fleet_budget::{Answer, Closing, Command, Entry, Grants, HoldRequest, Period, Spend};
-use fleet_bus::{Journal, now};
-use fleet_protocol::{HoldId, Moment, ScopeId};
-use ractor::{Actor, ActorProcessingErr, ActorRef};
-use tokio::sync::oneshot;
+use fleet_budget::{Answer, Command, Grants, HoldRequest};
+use fleet_bus::now;
+use fleet_protocol::Moment;
+use ractor::{Actor, ActorProcessingErr, ActorRef, MessagingErr};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::Unavailable;
-
-type Reply<T> = oneshot::Sender<Result<T, Unavailable>>;
+use crate::desk::{Desk, Reply};
 
 /// The mailbox has no limit of its own, but each agent has at most one request in it.
 pub(crate) enum Message {
     Hold(HoldRequest, Reply<Answer>),
     Command(Command, Reply<()>),
-    Spend(ScopeId, oneshot::Sender<Spend>),
+    Read(Box<dyn FnOnce(&Grants) + Send>),
     Tick,
+    Commit,
 }
 
-pub(crate) struct Desk {
-    grants: Grants,
-    /// After a failed write the books are still kept in memory, for a true total, but nothing more is granted.
-    journal: Result<Journal<Entry>, Unavailable>,
-    waiting: HashMap<HoldId, Reply<Answer>>,
-    tick_due: Option<Moment>,
+struct Alarm {
+    due: Moment,
+    _timer: AbortOnDropHandle<Result<(), MessagingErr<Message>>>,
 }
 
-impl Desk {
-    pub(crate) fn new(grants: Grants, journal: Journal<Entry>) -> Self {
-        Self { grants, journal: Ok(journal), waiting: HashMap::new(), tick_due: None }
-    }
+pub(crate) struct Shift {
+    desk: Desk,
+    /// Whether a [`Message::Commit`] is in the mailbox.
+    committing: bool,
+    alarm: Option<Alarm>,
+}
 
-    async fn carry_out(
-        &mut self,
-        command: Command,
-        me: &ActorRef<Message>,
-    ) -> Result<(), Unavailable> {
-        let now = now();
-        let decisions = self.grants.handle(command, now);
-        if let Ok(journal) = &mut self.journal
-            && let Err(error) = journal.append(&decisions.entries).await
+impl Shift {
+    /// An alarm that rings early only costs a tick, so it is never put back.
+    fn set_alarm(&mut self, me: &ActorRef<Message>) {
+        if let Some(due) = self.desk.wake_at()
+            && self.alarm.as_ref().is_none_or(|alarm| due < alarm.due)
         {
-            self.journal = Err(Unavailable::Ledger(error.into()));
+            let timer = me.send_after(Duration::from_millis(due.since(now())), || Message::Tick);
+            self.alarm = Some(Alarm { due, _timer: AbortOnDropHandle::new(timer) });
         }
-        if let Err(error) = &self.journal {
-            for (id, reply) in self.waiting.drain() {
-                self.grants.handle(Command::Close(id, Closing::Released), now);
-                let _ = reply.send(Err(error.clone()));
-            }
-            return Err(error.clone());
-        }
-        for (id, answer) in decisions.answers {
-            if let Some(reply) = self.waiting.remove(&id) {
-                let _ = reply.send(Ok(answer));
-            }
-        }
-        if let Some(due) = decisions.wake_at.filter(|due| self.tick_due != Some(*due)) {
-            self.tick_due = Some(due);
-            me.send_after(Duration::from_millis(due.since(now)), || Message::Tick);
-        }
-        Ok(())
     }
 }
 
@@ -70,22 +48,22 @@ pub(crate) struct Teller;
 impl Actor for Teller {
     type Arguments = Desk;
     type Msg = Message;
-    type State = Desk;
+    type State = Shift;
 
     async fn pre_start(
         &self,
         _: ActorRef<Message>,
         desk: Desk,
-    ) -> Result<Desk, ActorProcessingErr> {
-        Ok(desk)
+    ) -> Result<Shift, ActorProcessingErr> {
+        Ok(Shift { desk, committing: false, alarm: None })
     }
 
     async fn post_stop(
         &self,
         _: ActorRef<Message>,
-        desk: &mut Desk,
+        shift: &mut Shift,
     ) -> Result<(), ActorProcessingErr> {
-        desk.journal = Err(Unavailable::Stopped);
+        shift.desk.close();
         Ok(())
     }
 
@@ -93,24 +71,29 @@ impl Actor for Teller {
         &self,
         me: ActorRef<Message>,
         message: Message,
-        desk: &mut Desk,
+        shift: &mut Shift,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Hold(request, reply) => {
-                desk.waiting.insert(request.id.clone(), reply);
-                let _ = desk.carry_out(Command::Request(request), &me).await;
-            }
-            Message::Command(command, reply) => {
-                drop(reply.send(desk.carry_out(command, &me).await))
-            }
-            Message::Spend(scope, reply) => {
-                let spend = desk.grants.ledger().spend(&scope, Period::Forever, now());
-                let _ = reply.send(spend.cloned().unwrap_or_default());
-            }
+            Message::Hold(request, reply) => shift.desk.request(request, reply),
+            Message::Command(command, reply) => shift.desk.command(command, reply),
             Message::Tick => {
-                desk.tick_due = None;
-                let _ = desk.carry_out(Command::Tick, &me).await;
+                shift.alarm = None;
+                shift.desk.decide(Command::Tick);
             }
+            Message::Read(read) => {
+                read(shift.desk.grants());
+                return Ok(());
+            }
+            Message::Commit => {
+                shift.committing = false;
+                shift.set_alarm(&me);
+                shift.desk.commit().await;
+                return Ok(());
+            }
+        }
+        // It goes behind what has already arrived, and waits for nothing else.
+        if !std::mem::replace(&mut shift.committing, true) {
+            let _ = me.cast(Message::Commit);
         }
         Ok(())
     }

@@ -1,15 +1,23 @@
 //! The actor that owns the ledger and grants calls. [`fleet_budget::Grants`] makes every decision.
 
 mod actor;
+mod desk;
+mod store;
 
 use std::sync::Arc;
 
-use actor::{Desk, Message, Teller};
-use fleet_budget::{Answer, Catalog, Command, Grants, HoldRequest, LEDGER_JOURNAL, Spend};
-use fleet_bus::{Bus, BusError, Journal};
+use actor::{Message, Teller};
+use desk::Desk;
+use fleet_budget::{Answer, Catalog, Command, Grants, HoldRequest, Period, Spend, Statement};
+use fleet_bus::{Bus, BusError, now};
 use fleet_protocol::ScopeId;
 use ractor::{Actor, ActorRef};
-use tokio::sync::oneshot;
+use store::Store;
+use tokio::sync::{broadcast, oneshot};
+use tokio_util::sync::CancellationToken;
+
+/// How many exhaustions a slow listener may fall behind by. One that it misses is told again at the next refusal.
+const EXHAUSTIONS_KEPT: usize = 256;
 
 /// The coordinator cannot grant anything, so nothing is spent.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -23,11 +31,18 @@ pub enum Unavailable {
     /// It is in another process, and this is why it gave no answer.
     #[error("{0}")]
     Remote(String),
+    /// The same hold was asked for again while this request waited, and the later asker gets the answer.
+    #[error("the same hold was asked for again")]
+    Superseded,
 }
 
 /// A handle on the coordinator.
 #[derive(Clone)]
-pub struct Coordinator(ActorRef<Message>);
+pub struct Coordinator {
+    actor: ActorRef<Message>,
+    exhaustions: broadcast::Sender<(ScopeId, String)>,
+    broken: CancellationToken,
+}
 
 impl Coordinator {
     /// Starts a coordinator as the one writer of the ledger with this name.
@@ -36,15 +51,18 @@ impl Coordinator {
         ledger: &str,
         catalog: Arc<Catalog>,
     ) -> Result<Self, Unavailable> {
-        let opened = Journal::open(bus, ledger, LEDGER_JOURNAL).await;
-        let (journal, entries) = opened.map_err(|error| Unavailable::Ledger(error.into()))?;
-        let desk = Desk::new(Grants::recover(catalog, &entries), journal);
+        let (broken, exhaustions) =
+            (CancellationToken::new(), broadcast::Sender::new(EXHAUSTIONS_KEPT));
+        let opened = Store::open(bus, ledger, broken.clone().drop_guard()).await;
+        let (store, entries) = opened.map_err(|error| Unavailable::Ledger(error.into()))?;
+        let desk = Desk::new(Grants::recover(catalog, &entries), store, exhaustions.clone());
         let (actor, _) =
             Actor::spawn(None, Teller, desk).await.map_err(|_| Unavailable::Stopped)?;
-        Ok(Self(actor))
+        Ok(Self { actor, exhaustions, broken })
     }
 
-    /// Asks for a hold, and waits for as long as the request queues. A caller that gives up must close the hold.
+    /// Asks for a hold, and waits for as long as the request queues. A caller that gives up must close the hold,
+    /// or ask for it again, which keeps its place.
     pub async fn hold(&self, request: HoldRequest) -> Result<Answer, Unavailable> {
         self.ask(|reply| Message::Hold(request, reply)).await?
     }
@@ -56,17 +74,49 @@ impl Coordinator {
 
     /// What a scope has spent since it began.
     pub async fn spend(&self, scope: &ScopeId) -> Result<Spend, Unavailable> {
-        self.ask(|reply| Message::Spend(scope.clone(), reply)).await
+        Ok(self.spends(vec![scope.clone()]).await?.pop().unwrap_or_default())
+    }
+
+    /// What each of these scopes has spent since it began, in the same order.
+    pub async fn spends(&self, scopes: Vec<ScopeId>) -> Result<Vec<Spend>, Unavailable> {
+        self.read(move |grants| {
+            let now = now();
+            let spend = |scope| grants.ledger().spend(scope, Period::Forever, now).cloned();
+            scopes.iter().map(|scope| spend(scope).unwrap_or_default()).collect()
+        })
+        .await
+    }
+
+    /// Where the fleet, its teams and its repositories stand.
+    pub async fn statement(&self) -> Result<Statement, Unavailable> {
+        self.read(|grants| grants.statement(now())).await
+    }
+
+    /// Hears from now on of each fleet, team or repository scope that runs out, and why. One may be told many times.
+    pub fn exhaustions(&self) -> broadcast::Receiver<(ScopeId, String)> {
+        self.exhaustions.subscribe()
+    }
+
+    /// Ends once the ledger cannot be written or the actor has stopped.
+    pub fn broken(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.broken.clone().cancelled_owned()
     }
 
     /// Stops the actor. Its ledger is free for another once [`stopped`](Self::stopped) returns.
     pub fn stop(&self) {
-        self.0.stop(None);
+        self.actor.stop(None);
     }
 
     /// Waits until the actor has stopped.
     pub async fn stopped(&self) {
-        let _ = self.0.wait(None).await;
+        let _ = self.actor.wait(None).await;
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Grants) -> T + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        self.ask(|reply| Message::Read(Box::new(|grants| drop(reply.send(read(grants)))))).await
     }
 
     async fn ask<T>(
@@ -74,7 +124,7 @@ impl Coordinator {
         message: impl FnOnce(oneshot::Sender<T>) -> Message,
     ) -> Result<T, Unavailable> {
         let (reply, answer) = oneshot::channel();
-        self.0.cast(message(reply)).map_err(|_| Unavailable::Stopped)?;
+        self.actor.cast(message(reply)).map_err(|_| Unavailable::Stopped)?;
         answer.await.map_err(|_| Unavailable::Stopped)
     }
 }

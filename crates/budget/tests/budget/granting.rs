@@ -78,11 +78,12 @@ fn a_refusal_waits_for_calls_in_flight_and_ends_only_its_run() {
     assert_eq!(desk.ask(HoldRequest { input_tokens: 30_000, ..request(1, "large") }), None);
     assert_eq!(desk.ask(request(2, "small")), None, "nobody overtakes");
     assert_eq!(desk.ask(request(3, "large")), None);
-    let refused =
-        Answer::Refused("$0.15 of $0.20 is left, and the next call could cost $0.1913".into());
+    let refused = Answer::Refused(
+        "fleet has $0.15 of $0.20 in all left, and the next call could cost $0.1913".into(),
+    );
     assert_eq!(
         desk.settle(0, "0.05"),
-        [(1, refused.clone()), (2, Answer::Granted(4_096)), (3, refused)]
+        [(1, refused.clone()), (3, refused), (2, Answer::Granted(4_096))]
     );
 }
 

@@ -1,0 +1,26 @@
+//! The ledger's journal.
+
+use fleet_budget::{Entry, LEDGER_JOURNAL};
+use fleet_bus::{Bus, BusError, Journal};
+use tokio_util::sync::DropGuard;
+
+pub(crate) struct Store {
+    journal: Journal<Entry>,
+    /// Tells [`Coordinator::broken`](crate::Coordinator::broken), however the journal is let go.
+    _writable: DropGuard,
+}
+
+impl Store {
+    pub(crate) async fn open(
+        bus: &dyn Bus,
+        name: &str,
+        writable: DropGuard,
+    ) -> Result<(Self, Vec<Entry>), BusError> {
+        let (journal, entries) = Journal::open(bus, name, LEDGER_JOURNAL).await?;
+        Ok((Self { journal, _writable: writable }, entries))
+    }
+
+    pub(crate) async fn append(&mut self, entries: &[Entry]) -> Result<(), BusError> {
+        self.journal.append(entries).await
+    }
+}
