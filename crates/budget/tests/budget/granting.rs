@@ -1,46 +1,7 @@
-use std::sync::Arc;
+use fleet_budget::{Answer, Closing, Command, HoldRequest, Period};
+use fleet_protocol::Moment;
 
-use fleet_budget::{Answer, Catalog, Closing, Command, Grants, HoldRequest, Limit, Period, Spend};
-use fleet_protocol::{Moment, Usage};
-
-use crate::{SONNET, fleet, hold, request, usd};
-
-const DAY: u64 = 86_400_000;
-
-struct Desk {
-    grants: Grants,
-    now: Moment,
-}
-
-impl Desk {
-    fn with_limit(amount: &str, period: Period) -> Self {
-        let mut desk =
-            Self { grants: Grants::recover(Arc::new(Catalog::built_in()), []), now: Moment(0) };
-        desk.send(Command::Limit(fleet(), Limit { amount: usd(amount), period }));
-        desk
-    }
-
-    fn send(&mut self, command: Command) -> Vec<(u64, Answer)> {
-        self.grants
-            .handle(command, self.now)
-            .answers
-            .into_iter()
-            .map(|(id, answer)| (id.position, answer))
-            .collect()
-    }
-
-    fn ask(&mut self, request: HoldRequest) -> Option<Answer> {
-        self.send(Command::Request(request)).pop().map(|(_, answer)| answer)
-    }
-
-    fn settle(&mut self, position: u64, cost: &str) -> Vec<(u64, Answer)> {
-        self.send(Command::Close(hold(position), Closing::Settled(usd(cost), Usage::default())))
-    }
-
-    fn spend(&self) -> Spend {
-        self.grants.ledger().spend(&fleet(), Period::Forever, self.now).cloned().unwrap_or_default()
-    }
-}
+use crate::{DAY, SONNET, desk::Desk, fleet, hold, request, usd};
 
 #[test]
 fn max_tokens_is_whole_while_there_is_room() {

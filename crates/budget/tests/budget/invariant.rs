@@ -1,17 +1,12 @@
 //! Random grants, settlements, repeats and crashes, beside a provider that keeps its own bill.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{Arc, LazyLock},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use fleet_budget::{Answer, Catalog, Closing, Command, Entry, Grants, HoldRequest, Limit, Period};
+use fleet_budget::{Answer, Closing, Command, Entry, Grants, HoldRequest, Limit, Period};
 use fleet_protocol::{HoldId, Moment, Money, ScopeId, Usage};
 use proptest::{prelude::*, sample::Index};
 
-use crate::{SONNET, fleet, request, seeded, usd};
-
-static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::built_in()));
+use crate::{CATALOG, SONNET, fleet, request, seeded, usd};
 
 #[derive(Clone, Debug)]
 enum Move {

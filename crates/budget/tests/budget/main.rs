@@ -1,14 +1,27 @@
 //! The budget's rules, as tables and as properties.
 #![expect(clippy::unwrap_used, reason = "tests")]
 
+mod crowd;
+mod desk;
+mod ending;
 mod granting;
 mod invariant;
+mod limits;
+mod pacing;
 mod prices;
+mod retention;
+mod turns;
 
-use fleet_budget::HoldRequest;
+use std::sync::{Arc, LazyLock};
+
+use fleet_budget::{Catalog, HoldRequest};
 use fleet_protocol::{AgentId, HoldId, Money, ScopeId};
 
 const SONNET: &str = "claude-sonnet-4-6";
+const HAIKU: &str = "claude-haiku-4-5";
+const DAY: u64 = 86_400_000;
+
+static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::built_in()));
 
 fn usd(text: &str) -> Money {
     text.parse().unwrap()
@@ -34,6 +47,16 @@ fn request(position: u64, run: &str) -> HoldRequest {
         max_tokens: 32_000,
         at_least: None,
         background: false,
+    }
+}
+
+/// A request from the prompt `run:SESSION/POSITION`.
+fn team_request(position: u64, team: &str, session: &str) -> HoldRequest {
+    let (team, session) = (format!("team:{team}"), format!("run:{session}"));
+    let request = request(position, &format!("{session}/{position}"));
+    HoldRequest {
+        shared_scopes: vec![fleet(), ScopeId::new(team), ScopeId::new(session)],
+        ..request
     }
 }
 
