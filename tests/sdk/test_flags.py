@@ -4,7 +4,7 @@ import json
 import uuid
 
 import pytest
-from harness import DONE, FLEET, ROOT, SCHEMA, STREAMING, WRITE, fail, use
+from harness import DONE, FLEET, ROOT, SCHEMA, STREAMING, WRITE, delegate, fail, use
 
 PROMPT = json.dumps({"type": "user", "message": {"role": "user", "content": "Go."}}) + "\n"
 SESSION = str(uuid.UUID(int=7, version=4))
@@ -110,6 +110,57 @@ def test_thinking_can_be_turned_off(world, joined, flag, value):
     assert Outcome(world, joined, flag, value, "--model=haiku").calls[0]["body"]["thinking"] == {"type": "disabled"}
 
 
+@pytest.mark.parametrize(
+    ("flag", "value", "model"),
+    [
+        ("--thinking", "adaptive", "--model=claude-haiku-4-5"),
+        ("--max-thinking-tokens", "8000", "--model=claude-haiku-4-5"),
+        ("--thinking", "adaptive", "--fallback-model=claude-haiku-4-5"),
+        ("--thinking", "disabled", "--model=claude-opus-5-6"),
+        ("--max-thinking-tokens", "0", "--model=claude-opus-5-6"),
+    ],
+)
+def test_thinking_that_the_model_cannot_do_is_refused_by_name(world, flag, value, model):
+    world.script(DONE)
+    outcome = Outcome(world, True, flag, value, model)
+    assert (outcome.done.returncode, outcome.calls) == (1, [])
+    assert flag in outcome.result["errors"][0]
+    assert model.split("=")[1] in outcome.result["errors"][0]
+
+
+@pytest.mark.parametrize(
+    ("thinking", "model", "sent"),
+    [("disabled", "claude-haiku-4-5", None), ("adaptive", "unlisted", {"type": "adaptive"})],
+)
+def test_a_model_that_never_thinks_or_is_not_listed_is_not_refused(world, thinking, model, sent):
+    world.script(DONE)
+    assert Outcome(world, True, "--thinking", thinking, f"--model={model}").calls[0]["body"].get("thinking") == sent
+
+
+def test_a_switch_to_a_model_that_cannot_think_as_asked_is_refused(world):
+    world.script(DONE)
+    wire = world.wire("--thinking=adaptive")
+    wire.control("initialize")
+    assert "--thinking" in wire.control("set_model", model="claude-haiku-4-5")["error"]
+    wire.prompt("Go.")
+    assert wire.next("result")["result"] == "Done."
+    assert "opus" in world.model.calls[0]["model"]
+
+
+def test_a_subagent_on_another_model_thinks_as_it_can(world):
+    world.script(delegate("Scout."), DONE, Scout=[DONE])
+    scout = {"general-purpose": {"description": "Scouts", "prompt": "Look.", "model": "claude-haiku-4-5"}}
+    calls = Outcome(world, True, "--thinking", "adaptive", "--agents", json.dumps(scout)).calls
+    assert ["thinking" in call["body"] for call in calls] == [True, False, True]
+
+
+@pytest.mark.parametrize(("cap", "sent"), [("2000", 2000), ("64000", 32000)])
+async def test_the_output_cap_holds_for_subagents_too(world, cap, sent):
+    model = world.script(delegate("Scout."), DONE, Scout=[DONE])
+    await world.query(env={"CLAUDE_CODE_MAX_OUTPUT_TOKENS": cap})
+    assert [call["body"]["max_tokens"] for call in model.calls] == [sent] * 3
+
+
 @both_forms
 def test_turns_can_be_limited(world, joined):
     world.script(WRITE)
@@ -159,6 +210,7 @@ def test_strict_mcp_config_leaves_out_the_projects_servers(world):
         ({"sandbox": {"enabled": True}}, "sandbox"),
         ({"permission_mode": "bypassPermissions"}, "bypassPermissions"),
         ({"permission_mode": "auto"}, "auto"),
+        ({"env": {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "lots"}}, "CLAUDE_CODE_MAX_OUTPUT_TOKENS"),
         ({"enable_file_checkpointing": True}, "checkpointing"),
     ],
 )

@@ -138,13 +138,14 @@ fn model_for(
     name: &str,
     asked: Option<Effort>,
     inherited: Option<Effort>,
+    parent: &AgentSpec,
     catalog: &Catalog,
 ) -> Result<ModelChoice, String> {
     let chosen = match asked {
         Some(effort) => catalog.choose(name, Some(effort)),
         None => catalog.choose(name, inherited).or_else(|_| catalog.choose(name, None)),
     };
-    chosen.map_err(|error| error.to_string())
+    chosen.map(|model| model.capped(parent.max_output_tokens)).map_err(|error| error.to_string())
 }
 
 /// A subagent gets its parent's permissions and hooks and some of its parent's tools, so it never has more rights.
@@ -166,6 +167,7 @@ pub(crate) fn spec_of(
             own_model,
             None,
             catalog.price(own_model).ok().map(|_| Effort::Low),
+            parent,
             catalog,
         )?;
         let (system, search_allowance) = (system.to_owned(), parent.search_allowance);
@@ -184,9 +186,16 @@ pub(crate) fn spec_of(
         Errand::ReadPage(_) => return helper(web::READER, None),
     };
     let name = subagent.model.as_ref().or(definition.model.as_ref()).unwrap_or(own_model);
-    let mut model =
-        model_for(name, subagent.effort.or(definition.effort), parent.model.effort, catalog)?;
-    if parent.model.thinking == Some(Thinking::Disabled) {
+    let mut model = model_for(
+        name,
+        subagent.effort.or(definition.effort),
+        parent.model.effort,
+        parent,
+        catalog,
+    )?;
+    if model.id == *own_model {
+        model.thinking = parent.model.thinking;
+    } else if parent.model.thinking == Some(Thinking::Disabled) {
         model.thinking = catalog.thinking(&model.id, Thinking::Disabled).or(model.thinking);
     }
     let mut permissions = parent.permissions.clone();

@@ -76,6 +76,14 @@ pub struct ModelChoice {
     pub max_tokens: u64,
 }
 
+impl ModelChoice {
+    /// This choice, with a `max_tokens` no larger than the cap.
+    #[must_use]
+    pub fn capped(self, cap: Option<u64>) -> Self {
+        Self { max_tokens: self.max_tokens.min(cap.unwrap_or(u64::MAX)), ..self }
+    }
+}
+
 /// Everything that makes an agent what it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentSpec {
@@ -83,6 +91,9 @@ pub struct AgentSpec {
     pub model: ModelChoice,
     /// The model to switch to when that one stays overloaded.
     pub fallback_model: Option<ModelChoice>,
+    /// The largest `max_tokens` that it and its subagents may be sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_output_tokens: Option<u64>,
     /// Its system prompt, which may be empty.
     pub system: String,
     /// What opens the conversation, and opens it again after each compaction: the project's instructions, or a diff to

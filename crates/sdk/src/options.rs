@@ -42,7 +42,7 @@ pub struct Options {
     pub fallback_model: Option<String>,
     /// How hard the model works.
     pub effort: Option<Effort>,
-    /// Whether it thinks, for a model that has the choice.
+    /// Whether it thinks. A model that cannot do as asked is refused, unless it is a subagent's.
     pub thinking: Option<Thinking>,
     /// How many replies to one prompt may use tools. One more may follow, to give the answer.
     pub max_turns: Option<u32>,

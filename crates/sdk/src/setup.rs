@@ -30,6 +30,8 @@ use crate::{
 const DEFAULT_SUBAGENT_TIMEOUT_SECS: u32 = 3_600;
 const DEFAULT_SEARCH_ALLOWANCE: Money = Money::from_cents(50);
 
+const MAX_OUTPUT_VARIABLE: &str = "CLAUDE_CODE_MAX_OUTPUT_TOKENS";
+
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 
@@ -54,21 +56,39 @@ pub(crate) struct Models {
     pub(crate) budget: Option<Money>,
     effort: Option<Effort>,
     thinking: Option<Thinking>,
+    max_output_tokens: Option<u64>,
     compact_at: Option<u64>,
 }
 
 impl Models {
-    fn choose_with(&self, name: &str, effort: Option<Effort>) -> Result<ModelChoice, Error> {
+    /// Any model that the session may use, a subagent's too.
+    fn look_up(&self, name: &str, effort: Option<Effort>) -> Result<ModelChoice, Error> {
         let name = if name == "default" { DEFAULT_MODEL } else { name };
-        let mut model = self.catalog.choose(name, effort)?;
-        model.thinking = self
-            .thinking
-            .and_then(|wanted| self.catalog.thinking(&model.id, wanted))
-            .or(model.thinking);
+        let model = self.catalog.choose(name, effort)?;
         if self.budget.is_some() {
             self.catalog.price(&model.id)?;
         }
-        Ok(model)
+        Ok(model.capped(self.max_output_tokens))
+    }
+
+    /// A model for the root agent, which must think as it was asked to.
+    fn choose_with(&self, name: &str, effort: Option<Effort>) -> Result<ModelChoice, Error> {
+        let model = self.look_up(name, effort)?;
+        let Some(wanted) = self.thinking else { return Ok(model) };
+        // A model that the catalog does not list is sent what was asked for, and the API judges it.
+        let is_listed = self.catalog.price(&model.id).is_ok();
+        if !is_listed || self.catalog.thinking(&model.id, wanted).is_some() {
+            return Ok(ModelChoice { thinking: Some(wanted), ..model });
+        }
+        let (lack, flags) = match wanted {
+            Thinking::Disabled if model.thinking.is_none() => return Ok(model),
+            Thinking::Disabled => ("cannot turn thinking off", "disabled, --max-thinking-tokens 0"),
+            Thinking::Adaptive => ("has no adaptive thinking", "adaptive, --max-thinking-tokens"),
+        };
+        Err(Error::Option(format!(
+            "{} {lack}; choose another model, or leave out the thinking option (--thinking {flags})",
+            model.id
+        )))
     }
 
     /// A model other than the first need not take the effort that was asked of the first.
@@ -110,11 +130,16 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
     let past = Past::find(&bus, options, &folder).await?;
     past.check_folder(&folder)?;
 
+    let variable = |name: &str| {
+        let given = options.env.get(name).or_else(|| settings.env.get(name));
+        given.cloned().or_else(|| config.variables.text(name))
+    };
     let models = Models {
         catalog: config.catalog.clone(),
         budget: options.max_budget_usd.or(settings.agent.max_budget_usd),
         effort: options.effort.or(settings.agent.effort),
         thinking: options.thinking,
+        max_output_tokens: max_output_tokens(variable(MAX_OUTPUT_VARIABLE))?,
         compact_at: options.compact_at,
     };
     let model = first_model(options, &settings, &past, &config, &models)?;
@@ -182,6 +207,7 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
             .or(Some(DEFAULT_SUBAGENT_TIMEOUT_SECS)),
         search_allowance: settings.web.search_allowance_usd.unwrap_or(DEFAULT_SEARCH_ALLOWANCE),
         max_retries: config.max_retries,
+        max_output_tokens: models.max_output_tokens,
         ..AgentSpec::default()
     };
     past.fork(&bus).await?;
@@ -206,6 +232,12 @@ pub fn canonical_folder(folder: &Path) -> Result<PathBuf, Error> {
         Some(_) => Ok(root),
     });
     root.map_err(|cause| Error::Folder(folder.to_owned(), cause))
+}
+
+fn max_output_tokens(variable: Option<String>) -> Result<Option<u64>, Error> {
+    let bad = || Error::Option(format!("{MAX_OUTPUT_VARIABLE} must be a whole number above 0"));
+    let text = variable.filter(|text| !text.trim().is_empty());
+    text.map(|text| text.trim().parse().ok().filter(|cap| *cap > 0).ok_or_else(bad)).transpose()
 }
 
 fn first_model(
@@ -321,7 +353,7 @@ fn subagents(
         }
         model
             .as_ref()
-            .map(|model| models.choose_with(model, *effort))
+            .map(|model| models.look_up(model, *effort))
             .transpose()
             .map_err(|error| bad(&error))?;
     }

@@ -62,7 +62,7 @@ pub(crate) struct AgentFlags {
     /// How hard the model works: low, medium, high, xhigh or max
     #[arg(long, help_heading = "Model")]
     effort: Option<Effort>,
-    /// adaptive or disabled, for a model that has the choice
+    /// adaptive or disabled; refused if the model cannot do so
     #[arg(long, help_heading = "Model")]
     thinking: Option<Thinking>,
     /// Use this system prompt instead of Fleet's
@@ -266,9 +266,10 @@ impl AgentFlags {
             model: non_empty(&self.model),
             fallback_model: non_empty(&self.fallback_model),
             effort: self.effort,
-            thinking: self
-                .thinking
-                .or((self.sdk.max_thinking_tokens == Some(0)).then_some(Thinking::Disabled)),
+            thinking: self.thinking.or(self.sdk.max_thinking_tokens.map(|tokens| match tokens {
+                0 => Thinking::Disabled,
+                _ => Thinking::Adaptive,
+            })),
             max_turns: self.max_turns,
             max_budget_usd: self.max_budget_usd,
             system_prompt: self
