@@ -61,6 +61,7 @@ fn ticket(run: usize, prompt: usize) -> Ticket {
         matcher: matcher.into(),
         action: HookAction::Command(String::new()),
         timeout_ms: 1,
+        blocks_on_failure: false,
     };
     let tool = |name: &str, read_only| ToolSpec {
         name: name.into(),

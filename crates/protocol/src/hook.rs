@@ -57,4 +57,7 @@ pub struct Hook {
     pub action: HookAction,
     /// How long it may take.
     pub timeout_ms: u64,
+    /// Whether its failure blocks after a tool call or at a stop too. Before a call or a prompt it always does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blocks_on_failure: bool,
 }

@@ -56,7 +56,8 @@ pub async fn run_hooks(
         .await;
         let ran =
             ran.unwrap_or_else(|_| Err(format!("it took longer than {} ms", hook.timeout_ms)));
-        verdict.merge(ran.unwrap_or_else(|cause| HookVerdict::from_failure(event, &cause)));
+        let said = ran.unwrap_or_else(|cause| HookVerdict::from_failure(event, &cause));
+        verdict.merge(if hook.blocks_on_failure { said.failing_closed(event) } else { said });
         // Each hook judges what the ones before it have made of the call.
         if let Some(rewritten) = &verdict.updated_input {
             input["tool_input"] = rewritten.clone();

@@ -27,6 +27,8 @@ pub struct HookMatcher {
     pub matcher: String,
     /// How long it may take. A guard that takes longer, fails or panics blocks what it guards.
     pub timeout: Duration,
+    /// Whether its failure blocks after a tool call or at a stop too, and keeps an unchecked result from the model.
+    pub blocks_on_failure: bool,
     /// The callback, which takes and gives the JSON of a command hook.
     pub callback: HookCallback,
 }
@@ -49,6 +51,7 @@ impl HookMatcher {
             event,
             matcher: matcher.to_owned(),
             timeout: Duration::from_millis(DEFAULT_HOOK_TIMEOUT_MS),
+            blocks_on_failure: false,
             callback,
         }
     }
@@ -61,6 +64,7 @@ impl HookMatcher {
             matcher: self.matcher.clone(),
             action: HookAction::Callback(name),
             timeout_ms,
+            blocks_on_failure: self.blocks_on_failure,
         }
     }
 }

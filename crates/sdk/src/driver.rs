@@ -193,15 +193,10 @@ impl Driver {
             self.context.extend(verdict.context);
         }
         let text = prompt.text();
-        let mut prompt = prompt.expand(&self.settings);
-        if is_verbatim {
-            (prompt.content, prompt.compact) = (vec![Block::text(&text)], None);
-        }
-        // Sent as text, it would leave the program believing that the conversation was forgotten.
-        if !is_verbatim && text.trim() == "/clear" && prompt.content == [Block::text(&text)] {
-            let cause = "Fleet does not implement /clear; start a new session".to_owned();
-            return Err(Ending::Failed(FailureKind::Crashed, cause));
-        }
+        let prompt =
+            if is_verbatim { Ok(prompt.verbatim()) } else { prompt.expand(&self.settings) };
+        let mut prompt =
+            prompt.map_err(|error| Ending::Failed(FailureKind::Crashed, error.to_string()))?;
         if prompt.compact.is_none() {
             let verdict =
                 self.hooks(HookEvent::UserPromptSubmit, "", json!({"prompt": text})).await;

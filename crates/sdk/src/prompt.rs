@@ -60,8 +60,13 @@ impl UserPrompt {
         Block::texts(&self.0)
     }
 
+    /// Its text, which is never taken for a command.
+    pub(crate) fn verbatim(&self) -> Prompt {
+        Prompt { id: Uuid::new_v4().to_string(), ..Prompt::only(&self.text()) }
+    }
+
     /// A first word that names no command is ordinary text, such as a path.
-    pub(crate) fn expand(self, settings: &Settings) -> Prompt {
+    pub(crate) fn expand(self, settings: &Settings) -> Result<Prompt, Error> {
         let (id, text) = (Uuid::new_v4().to_string(), self.text());
         let command =
             text.trim().strip_prefix('/').filter(|_| self.0.len() == 1).unwrap_or_default();
@@ -69,7 +74,7 @@ impl UserPrompt {
             .split_once(char::is_whitespace)
             .map_or((command, ""), |(name, rest)| (name, rest.trim()));
         if name == "compact" {
-            return Prompt { id, content: Vec::new(), compact: Some(arguments.to_owned()) };
+            return Ok(Prompt { id, content: Vec::new(), compact: Some(arguments.to_owned()) });
         }
         let command = settings
             .commands
@@ -85,10 +90,15 @@ impl UserPrompt {
             ))
         };
         let expanded = command.or_else(skill).filter(|body| !body.trim().is_empty());
-        Prompt {
-            id,
-            content: expanded.map_or(self.0, |body| vec![Block::text(&body)]),
-            compact: None,
-        }
+        let content = match expanded {
+            Some(body) => vec![Block::text(&body)],
+            // Sent as text, it would leave the program believing that the conversation was forgotten.
+            None if name == "clear" => {
+                let cause = "Fleet does not implement /clear; start a new session";
+                return Err(Error::Option(cause.to_owned()));
+            }
+            None => self.0,
+        };
+        Ok(Prompt { id, content, compact: None })
     }
 }

@@ -80,6 +80,7 @@ fn read_group(event: HookEvent, group: &Field<'_>, notes: &mut Notes) -> Result<
                     notes.add(field.mistake("Fleet waits for this hook, as for any other"));
                 }
                 hooks.push(Hook {
+                    blocks_on_failure: false,
                     event,
                     matcher: matcher.unwrap_or_default().to_owned(),
                     action: HookAction::Command(command(&handler)?),

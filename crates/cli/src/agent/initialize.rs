@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use fleet_protocol::{AgentDefinition, DEFAULT_HOOK_TIMEOUT_MS, HookEvent};
-use fleet_sdk::{Controls, HookCallback, HookMatcher, McpServer, Options, parse_agents};
-use futures::FutureExt;
+use fleet_protocol::{AgentDefinition, DEFAULT_HOOK_TIMEOUT_MS};
+use fleet_sdk::{Controls, HookMatcher, McpServer, Options, parse_agents};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -119,53 +118,16 @@ fn hooks(
                 timeout.map_err(|error| anyhow!("a {name} hook's timeout: {error}"))?,
                 matcher.unwrap_or_default(),
             );
-            // The other events that can block do so on any failure.
-            let blocks = on_failure.as_deref() == Some("block")
-                && matches!(
-                    event,
-                    HookEvent::PostToolUse
-                        | HookEvent::PostToolUseFailure
-                        | HookEvent::Stop
-                        | HookEvent::SubagentStop
-                );
-            hooks.extend(hook_callback_ids.into_iter().map(|id| {
-                let hook = HookMatcher {
-                    event,
-                    matcher: matcher.clone(),
-                    timeout,
-                    callback: peer.hook(id),
-                };
-                if blocks { blocking_on_failure(hook) } else { hook }
+            hooks.extend(hook_callback_ids.into_iter().map(|id| HookMatcher {
+                event,
+                matcher: matcher.clone(),
+                timeout,
+                blocks_on_failure: on_failure.as_deref() == Some("block"),
+                callback: peer.hook(id),
             }));
         }
     }
     Ok(hooks)
-}
-
-/// Turns an error or a timeout into a block, and keeps from the model a result that the hook could not check.
-fn blocking_on_failure(hook: HookMatcher) -> HookMatcher {
-    let HookMatcher { event, matcher, timeout, callback } = hook;
-    let callback: HookCallback = Arc::new(move |input| {
-        let answer = tokio::time::timeout(timeout, callback(input));
-        async move {
-            let late = |_| Err(format!("it took longer than {} ms", timeout.as_millis()));
-            answer.await.unwrap_or_else(late).or_else(|cause| {
-                let mut block = json!({"decision": "block", "reason": format!("A {event} hook failed: {cause}")});
-                if event == HookEvent::PostToolUse {
-                    block["hookSpecificOutput"] = json!({"hookEventName": event, "updatedToolOutput": "The result was withheld."});
-                }
-                Ok(block)
-            })
-        }
-        .boxed()
-    });
-    // The runtime's own timeout must not come first.
-    HookMatcher {
-        event,
-        matcher,
-        timeout: timeout.saturating_add(Duration::from_secs(5)),
-        callback,
-    }
 }
 
 /// `applied` is false for a second `initialize`, whose fields come too late.

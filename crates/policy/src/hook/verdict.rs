@@ -89,6 +89,17 @@ impl HookVerdict {
         }
     }
 
+    /// Turns a failure that would only be reported into a block, and withholds a result that went unchecked.
+    #[must_use]
+    pub fn failing_closed(mut self, event: HookEvent) -> Self {
+        use HookEvent::{PostToolUse, PostToolUseFailure, Stop, SubagentStop};
+        if self.failed && matches!(event, PostToolUse | PostToolUseFailure | Stop | SubagentStop) {
+            self.block = self.system_messages.drain(..).map(Some).fold(self.block.take(), join);
+            self.updated_output = (event == PostToolUse).then(|| "The result was withheld.".into());
+        }
+        self
+    }
+
     /// Adds a later hook's verdict. Deny beats ask beats allow, later rewrites win, and reasons and lists add up.
     pub fn merge(&mut self, later: Self) {
         self.permission = self.permission.max(later.permission);

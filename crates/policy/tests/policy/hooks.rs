@@ -48,7 +48,13 @@ fn matchers_are_names_or_unanchored_regular_expressions() {
         (UserPromptSubmit, "Bash", "", true),
     ] {
         let action = HookAction::Callback("a".into());
-        let hooks = [Hook { event, matcher: matcher.into(), action, timeout_ms: 1 }];
+        let hooks = [Hook {
+            event,
+            matcher: matcher.into(),
+            action,
+            timeout_ms: 1,
+            blocks_on_failure: false,
+        }];
         assert_eq!(
             matching(&hooks, event, subject).count(),
             usize::from(runs),
@@ -232,4 +238,15 @@ fn amid_other_output_a_reply_can_refuse_but_not_allow_or_rewrite() {
     }
     let echoed = format!("got {}", json!({"tool_input": block}));
     assert_eq!(read(UserPromptSubmit, &echoed), HookVerdict { context: vec![echoed], ..nothing() });
+}
+
+#[test]
+fn a_hook_that_fails_closed_blocks_and_withholds_only_when_it_fails() {
+    let closed = |event| HookVerdict::from_failure(event, "x").failing_closed(event);
+    let after = closed(HookEvent::PostToolUse);
+    assert_eq!(after.block.as_deref(), Some("A PostToolUse hook failed: x"));
+    assert_eq!(after.updated_output, Some("The result was withheld.".into()));
+    assert_eq!((closed(Stop).block.is_some(), closed(Stop).updated_output), (true, None));
+    assert_eq!(closed(HookEvent::SessionStart).block, None);
+    assert_eq!(HookVerdict::default().failing_closed(Stop), HookVerdict::default());
 }
