@@ -6,6 +6,7 @@
 mod compaction;
 mod history;
 mod machine;
+mod placement;
 mod retry;
 mod sequel;
 mod size;

@@ -1,6 +1,6 @@
 //! The loop's decisions: each input becomes records, and the state then says what to start.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use fleet_budget::{Catalog, Closing};
 use fleet_protocol::{
@@ -9,7 +9,7 @@ use fleet_protocol::{
 };
 
 use crate::{
-    Effect, Input, OutOfOrder, Remarks, Step,
+    Effect, Input, OutOfOrder, Remarks, Step, placement,
     state::{Phase, State},
 };
 
@@ -139,7 +139,18 @@ impl Agent {
             Mail::Permit(update) => self.permit(update),
             Mail::SetModel(model) => self.record(Event::ModelChanged { model, fallback: false }),
             Mail::SubagentEnded(agent, outcome) => self.end_subagent(agent, *outcome),
+            Mail::Placed { copy, folder } => self.place(copy, folder),
         }
+    }
+
+    fn place(&mut self, copy: String, folder: PathBuf) -> Result<(), OutOfOrder> {
+        let last = self.state.placement.as_ref();
+        if last.is_some_and(|last| last.copy == copy && last.folder == folder) {
+            return Ok(());
+        }
+        let must_know = last.is_some() && self.state.has_tool_results;
+        let notice = must_know.then(|| placement::notice(&folder));
+        self.record(Event::Placed { copy, folder, notice })
     }
 
     fn permit(&mut self, update: PermissionUpdate) -> Result<(), OutOfOrder> {

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::{
     compaction::Compaction,
     history::History,
+    placement::{self, Placement},
     turn::{Progress, Turn},
 };
 
@@ -92,6 +93,10 @@ pub(crate) struct State {
     pub(crate) notices: Vec<Block>,
     pub(crate) subagents: BTreeMap<AgentId, Subagent>,
     pub(crate) memory: Arc<Memory>,
+    pub(crate) has_tool_results: bool,
+    pub(crate) placement: Option<Placement>,
+    /// Word of the last move. Unlike a notice, it is no reason to call the model.
+    untold_move: Option<Block>,
     pub(crate) due_hook: Option<HookEvent>,
     pub(crate) hook_is_running: bool,
     /// The last call that ended, by position. A crash may have come before the ledger heard of it.
@@ -139,6 +144,9 @@ impl State {
             notices: Vec::new(),
             subagents: BTreeMap::new(),
             memory: Arc::default(),
+            has_tool_results: false,
+            placement: None,
+            untold_move: None,
             hook_is_running: false,
             last_closing: None,
             halt: None,
@@ -175,6 +183,13 @@ impl State {
         match event {
             Event::Started { .. } => return None,
             Event::Resumed(run) => (self.run, self.halt, self.outcome) = (run.clone(), None, None),
+            Event::Placed { copy, folder, notice } => {
+                let here = Placement { copy: copy.clone(), folder: folder.clone() };
+                if let Some(last) = self.placement.replace(here) {
+                    self.memory = placement::moved(&self.memory, &last.folder, folder).into();
+                }
+                self.untold_move = notice.as_deref().map(Block::text);
+            }
             Event::Prompted(prompt) => {
                 if let Phase::Ended(_) | Phase::Paused = self.phase {
                     self.phase = Phase::Ready;

@@ -3,7 +3,7 @@
 //! Each record holds the decision that was made, not just its grounds, so that every build folds a journal into the
 //! same history.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,15 @@ pub enum Event {
     },
     /// Another run took it up.
     Resumed(Arc<Run>),
+    /// It was woken in another copy of its workspace than before, or in its first.
+    Placed {
+        /// Names the copy.
+        copy: String,
+        /// Where that is.
+        folder: PathBuf,
+        /// What the model reads with its next request, which this does not bring about.
+        notice: Option<String>,
+    },
     /// It was given a task.
     Prompted(Prompt),
     /// The API refused the prompt. It leaves the history, where it would spoil every later call.

@@ -1,5 +1,7 @@
 //! What travels on the bus besides journals and tickets.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{AgentId, Halt, ModelChoice, Outcome, PermissionUpdate, Record};
@@ -16,6 +18,13 @@ pub enum Mail {
     SetModel(ModelChoice),
     /// A subagent ended.
     SubagentEnded(AgentId, Box<Outcome>),
+    /// Your workspace is here. A worker in a cluster says so each time that it wakes an agent.
+    Placed {
+        /// Names one materialisation of the workspace.
+        copy: String,
+        /// Where that is.
+        folder: PathBuf,
+    },
 }
 
 /// News of a run, for whoever started it.

@@ -202,6 +202,7 @@ impl Projection {
             }
             Event::Started { .. }
             | Event::Resumed(_)
+            | Event::Placed { .. }
             | Event::PromptWithdrawn
             | Event::Reconfigured(_)
             | Event::Permitted(_)

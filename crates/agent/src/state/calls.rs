@@ -24,6 +24,8 @@ impl State {
         };
         self.history.adopt(&self.spec);
         if !paused && self.task.compaction.is_none() {
+            // Before the prompt, so that it stays if that is withdrawn.
+            self.history.add_from_user(self.untold_move.take().into_iter().collect());
             if !std::mem::replace(&mut self.task.is_sent, true) {
                 self.task.on_trial = Some((self.history.clone(), self.notices.clone()));
             }
@@ -157,6 +159,7 @@ impl State {
             (false, _) => {}
         }
         self.task.tally.tool_uses += 1;
+        self.has_tool_results = true;
         if !output.remember.is_empty() {
             Arc::make_mut(&mut self.memory).extend(output.remember.clone());
         }

@@ -1,18 +1,13 @@
 //! One agent against random replies, failures, halts and crashes, some of which tear a write.
-#![expect(clippy::unwrap_used, reason = "tests")]
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{Arc, LazyLock},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use fleet_agent::{Agent, CallEnd, Effect, Input, Remarks, Step, ToolEnd, ToolStage};
-use fleet_budget::Catalog;
 use fleet_protocol::*;
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::built_in()));
+use crate::{recover, reply, ticket};
 
 #[derive(Clone, Debug)]
 enum Move {
@@ -55,58 +50,6 @@ fn any_move() -> impl Strategy<Value = (Move, Option<Index>)> {
     (next, prop::option::weighted(0.1, any::<Index>()))
 }
 
-fn ticket(run: usize, prompt: usize) -> Ticket {
-    let hook = |(event, matcher): (_, &str)| Hook {
-        event,
-        matcher: matcher.into(),
-        action: HookAction::Command(String::new()),
-        timeout_ms: 1,
-        blocks_on_failure: false,
-    };
-    let tool = |name: &str, read_only| ToolSpec {
-        name: name.into(),
-        description: String::new(),
-        input_schema: json!({}),
-        read_only,
-    };
-    let (agent, subagents) = (AgentId::new("root"), fleet_agent::built_in_subagents());
-    let spec = AgentSpec {
-        model: CATALOG.choose("sonnet", None).unwrap(),
-        tools: vec![tool("Look", true), tool("Change", false), fleet_agent::agent_tool(&subagents)],
-        permissions: Permissions {
-            mode: PermissionMode::BypassPermissions,
-            ..Permissions::default()
-        },
-        subagents,
-        hooks: [
-            (HookEvent::Stop, ""),
-            (HookEvent::PreCompact, ""),
-            (HookEvent::PostToolUse, "Agent"),
-        ]
-        .map(hook)
-        .into(),
-        compact_at: Some(1_000_000),
-        max_retries: 8,
-        ..AgentSpec::default()
-    };
-    let workspace = WorkspaceSpec { root: ".".into(), honour_ignore_files: true };
-    let run = Run {
-        id: ScopeId::new(run.to_string()),
-        shared_scopes: vec![],
-        root: agent.clone(),
-        workspace,
-        stream_events: false,
-    };
-    Ticket {
-        agent,
-        parent: None,
-        run: run.into(),
-        spec: spec.into(),
-        prompt: Prompt { id: prompt.to_string(), ..Prompt::only("Go") },
-        background: false,
-    }
-}
-
 #[derive(Default)]
 struct World {
     journal: Vec<Record>,
@@ -124,15 +67,7 @@ struct World {
 impl World {
     fn start(&mut self) -> Agent {
         (self.call, self.hook, self.tools) = (None, false, BTreeMap::new());
-        let stored = serde_json::to_string(&self.journal).unwrap();
-        let journal: Vec<Record> = serde_json::from_str(&stored).unwrap();
-        let mut agent = Agent::recover(
-            ticket(journal.len(), self.prompts).into(),
-            &journal,
-            CATALOG.clone(),
-            Moment(0),
-        )
-        .unwrap();
+        let mut agent = recover(&ticket(self.journal.len(), self.prompts), &self.journal);
         self.open_holds
             .retain(|hold| agent.last_closing().is_none_or(|(closed, _)| closed != *hold));
         self.take(agent.handle(Input::Woken(vec![]), Moment(0)).unwrap());
@@ -199,23 +134,11 @@ impl World {
         Some(match next {
             Move::Reply(stop_reason, tools) => {
                 let position = self.call.take()?.position;
-                let calls = tools.iter().enumerate().map(|(number, name)| {
+                let calls = tools.iter().map(|name| {
                     let input = json!({"description": "d", "prompt": "p", "run_in_background": *name == "Background"});
-                    let name = if *name == "Background" { "Agent" } else { name };
-                    Block::new(&json!({"type": "tool_use", "id": format!("{position}-{number}"), "name": name, "input": input}))
+                    (if *name == "Background" { "Agent" } else { name }, input)
                 });
-                let content = std::iter::once(Block::text("Hm.")).chain(calls).collect();
-                let (id, model, usage) = (String::new(), String::new(), Some(Usage::default()));
-                let reply = Reply {
-                    id,
-                    model,
-                    content,
-                    stop_reason,
-                    stop_category: None,
-                    usage,
-                    us_only: false,
-                    request_id: None,
-                };
+                let reply = Reply { stop_reason, ..reply(position, "Hm.", calls) };
                 Input::CallEnded(CallEnd::Replied {
                     reply,
                     max_tokens: 8_000 * (1 + position % 4),
