@@ -48,6 +48,7 @@ HONOURED = [
     ("--setting-sources", "", lambda it: "HOUSE RULE" not in json.dumps(it.calls[0]["body"])),
     ("--mcp-config", GONE, lambda it: it.init["mcp_servers"][0]["name"] == "gone"),
     ("--json-schema", json.dumps(SCHEMA), lambda it: "StructuredOutput" in it.calls[0]["tools"]),
+    ("--agent-teams", None, lambda it: "SendMessage" in it.calls[0]["tools"]),
     ("--include-partial-messages", None, lambda it: any(line["type"] == "stream_event" for line in it.lines)),
 ]
 IGNORED = [
@@ -159,6 +160,13 @@ async def test_the_output_cap_holds_for_subagents_too(world, cap, sent):
     model = world.script(delegate("Scout."), DONE, Scout=[DONE])
     await world.query(env={"CLAUDE_CODE_MAX_OUTPUT_TOKENS": cap})
     assert [call["body"]["max_tokens"] for call in model.calls] == [sent] * 3
+
+
+@pytest.mark.parametrize("value", ["1", "0"])
+async def test_a_variable_turns_teams_on(world, value):
+    model = world.script(DONE)
+    await world.query(env={"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": value})
+    assert ("TaskCreate" in model.calls[0]["tools"]) == (value == "1")
 
 
 @both_forms

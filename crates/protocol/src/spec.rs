@@ -5,7 +5,8 @@ use std::{path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentId, Hook, Money, PermissionMode, Permissions, Prompt, ScopeId, ToolSpec, named_by_serde,
+    AgentId, Hook, Money, PermissionMode, Permissions, Prompt, ScopeId, TeamRole, ToolSpec,
+    named_by_serde,
 };
 
 /// How hard the model works.
@@ -109,6 +110,9 @@ pub struct AgentSpec {
     pub hooks: Vec<Hook>,
     /// The subagents that it may start.
     pub subagents: Vec<AgentDefinition>,
+    /// Its part in a team, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<TeamRole>,
     /// Its limit on tool-using turns.
     pub max_turns: Option<u32>,
     /// How many seconds it may run.

@@ -79,6 +79,8 @@ pub struct Options {
     pub agents: Vec<AgentDefinition>,
     /// How long a subagent may run, unless its definition says. An hour by default.
     pub subagent_timeout: Option<Duration>,
+    /// Whether the agent may start named teammates, which exchange messages and share a task list.
+    pub agent_teams: bool,
 
     /// MCP servers, by name.
     pub mcp_servers: BTreeMap<String, McpServer>,

@@ -13,7 +13,7 @@ use fleet_mcp::McpClients;
 use fleet_policy::{Places, check_matcher, check_rule, parse_rules};
 use fleet_protocol::{
     AgentDefinition, AgentSpec, Effort, Hook, ModelChoice, Money, PermissionMode, Permissions,
-    Thinking, WEB_SEARCH_TOOL,
+    TeamRole, Thinking, WEB_SEARCH_TOOL,
 };
 use fleet_runtime::{Config, Fleet, HookCallback, Host, Provider};
 use fleet_settings::Settings;
@@ -31,6 +31,7 @@ const DEFAULT_SUBAGENT_TIMEOUT_SECS: u32 = 3_600;
 const DEFAULT_SEARCH_ALLOWANCE: Money = Money::from_cents(50);
 
 const MAX_OUTPUT_VARIABLE: &str = "CLAUDE_CODE_MAX_OUTPUT_TOKENS";
+const TEAMS_VARIABLE: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
 
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
@@ -134,6 +135,10 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
         let given = options.env.get(name).or_else(|| settings.env.get(name));
         given.cloned().or_else(|| config.variables.text(name))
     };
+    // A resumed lead may still have teammates.
+    let leads_team = options.agent_teams
+        || matches!(variable(TEAMS_VARIABLE).as_deref(), Some("1" | "true"))
+        || past.spec.as_ref().is_some_and(|spec| spec.team.is_some());
     let models = Models {
         catalog: config.catalog.clone(),
         budget: options.max_budget_usd.or(settings.agent.max_budget_usd),
@@ -158,6 +163,7 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
         settings: &settings,
         permissions: &permissions,
         subagents: &subagents,
+        leads_team,
         mcp: &mcp,
         shell: Shell::new(
             environment.clone(),
@@ -201,6 +207,7 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
         permissions,
         hooks,
         subagents,
+        team: leads_team.then_some(TeamRole::Lead),
         max_turns: options.max_turns.or(settings.agent.max_turns),
         subagent_timeout_secs: timeout
             .or(settings.agent.subagent_timeout_secs)

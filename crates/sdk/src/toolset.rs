@@ -5,8 +5,8 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 use fleet_mcp::McpClients;
 use fleet_policy::{Call, Places, Policy, removes_tool};
 use fleet_protocol::{
-    AGENT_TOOL, AgentDefinition, Hook, HookEvent, Permissions, ToolSpec, WEB_FETCH_TOOL,
-    WEB_SEARCH_TOOL, canonical_tool_name,
+    AGENT_TOOL, AgentDefinition, Hook, HookEvent, Permissions, TEAM_TOOLS, ToolSpec,
+    WEB_FETCH_TOOL, WEB_SEARCH_TOOL, canonical_tool_name,
 };
 use fleet_settings::Settings;
 use fleet_shell::Shell;
@@ -34,6 +34,7 @@ pub(crate) struct Sources<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) permissions: &'a Permissions,
     pub(crate) subagents: &'a [AgentDefinition],
+    pub(crate) leads_team: bool,
     pub(crate) mcp: &'a McpClients,
     pub(crate) shell: Shell,
     pub(crate) places: Places,
@@ -42,8 +43,17 @@ pub(crate) struct Sources<'a> {
 
 impl Toolset {
     pub(crate) fn assemble(sources: Sources<'_>) -> Result<Self, Error> {
-        let Sources { options, settings, permissions, subagents, mcp, shell, places, proxies } =
-            sources;
+        let Sources {
+            options,
+            settings,
+            permissions,
+            subagents,
+            leads_team,
+            mcp,
+            shell,
+            places,
+            proxies,
+        } = sources;
         let fetch = web_fetch(settings, permissions, places, proxies)?;
         let mut toolbox = shell
             .tools()
@@ -52,7 +62,11 @@ impl Toolset {
             .fold(Toolbox::built_in().with_editing(), Toolbox::with);
         let mut shown = [toolbox.specs(), vec![fleet_agent::web_search_tool()]].concat();
         let built_in = shown.iter().map(|tool| tool.name.clone()).collect();
-        shown.push(fleet_agent::agent_tool(subagents));
+        if leads_team {
+            shown.extend(fleet_agent::lead_tools(subagents));
+        } else {
+            shown.push(fleet_agent::agent_tool(subagents));
+        }
 
         let skills =
             settings.skills.iter().filter(|skill| skill.model_may_invoke).map(|skill| Skill {
@@ -116,6 +130,7 @@ impl Toolset {
     ) -> Result<Option<String>, Error> {
         let mut known: Vec<_> = self.toolbox.specs().into_iter().map(|tool| tool.name).collect();
         known.extend([AGENT_TOOL, "Task", WEB_SEARCH_TOOL, "default"].map(str::to_owned));
+        known.extend(TEAM_TOOLS.map(str::to_owned));
         let is_unknown = |name: &&str| known.iter().all(|tool| tool != name);
         let in_rules = permissions
             .deny
@@ -141,9 +156,13 @@ impl Toolset {
     }
 }
 
-/// The tools for background commands come and go with Bash.
+/// The tools for background commands come and go with Bash, and a team's with Agent.
 fn owner_of(tool: &str) -> &str {
-    if matches!(tool, "BashOutput" | "KillShell") { "Bash" } else { tool }
+    match tool {
+        "BashOutput" | "KillShell" => "Bash",
+        _ if TEAM_TOOLS.contains(&tool) => AGENT_TOOL,
+        _ => tool,
+    }
 }
 
 /// Permission rules know tools by name, so one that took a built-in's name would take its rights.
@@ -151,6 +170,7 @@ fn check_names(tools: &[CustomTool], mut taken: HashSet<String>) -> Result<(), E
     taken.extend(
         ["Task", "Skill", "AskUserQuestion", "ToolSearch", "StructuredOutput"].map(str::to_owned),
     );
+    taken.extend(TEAM_TOOLS.map(str::to_owned));
     for ToolSpec { name, input_schema, .. } in tools.iter().map(|tool| &tool.spec) {
         let cause = if !(1..=MAX_NAME_BYTES).contains(&name.len())
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))

@@ -103,6 +103,9 @@ pub(crate) struct AgentFlags {
     /// Subagents, as a JSON object
     #[arg(long, value_name = "JSON", help_heading = "Tools")]
     agents: Option<String>,
+    /// Let the agent start teammates, which exchange messages and share a task list
+    #[arg(long, help_heading = "Tools")]
+    agent_teams: bool,
     /// MCP servers, as JSON or a path
     #[arg(long, value_name = "JSON|FILE", help_heading = "Tools")]
     mcp_config: Vec<String>,
@@ -299,6 +302,7 @@ impl AgentFlags {
                 .map(parse_agents)
                 .transpose()?
                 .unwrap_or_default(),
+            agent_teams: self.agent_teams,
             mcp_configs: self.mcp_config.clone(),
             strict_mcp_config: self.strict_mcp_config,
             add_dirs: self.add_dir.clone(),

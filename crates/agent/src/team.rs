@@ -1,0 +1,5 @@
+//! Agent teams.
+
+mod tools;
+
+pub use tools::lead_tools;
