@@ -3,8 +3,9 @@
 use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use fleet_bus::{Appender, Bus, BusError, Delivery, EmbeddedBus};
-use fleet_protocol::{AgentId, Mail, News, ScopeId, Ticket};
+use bytes::Bytes;
+use fleet_bus::{Appender, Bus, BusError, Delivery, EmbeddedBus, Handler, Mailbox};
+use fleet_protocol::{Address, Mail, News, ScopeId, Ticket};
 use tokio::sync::mpsc;
 
 pub(crate) enum Fault {
@@ -58,6 +59,10 @@ impl Appender for FaultyAppender {
         assert!(fault.is_none(), "injected fault");
         Ok(())
     }
+
+    async fn replace(&mut self, lines: Vec<u8>) -> Result<(), BusError> {
+        self.real.replace(lines).await
+    }
 }
 
 #[async_trait]
@@ -76,8 +81,12 @@ impl Bus for FaultyBus {
         ))
     }
 
-    async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError> {
-        self.0.journal_lines(name).await
+    async fn create_journal(&self, name: &str, lines: Vec<u8>) -> Result<(), BusError> {
+        self.0.create_journal(name, lines).await
+    }
+
+    async fn journal_tail(&self, name: &str, mark: u64) -> Result<(Vec<u8>, u64), BusError> {
+        self.0.journal_tail(name, mark).await
     }
 
     async fn list_journals(&self) -> Result<Vec<fleet_bus::JournalInfo>, BusError> {
@@ -96,11 +105,27 @@ impl Bus for FaultyBus {
         self.0.next_delivery().await
     }
 
-    async fn finish(&self, agent: &AgentId) {
+    async fn finish(&self, agent: &Address) {
         self.0.finish(agent).await;
     }
 
-    async fn post(&self, to: &AgentId, mail: Mail) {
+    async fn hand_back(&self, ticket: &Ticket) {
+        self.0.hand_back(ticket).await;
+    }
+
+    async fn mailbox(&self, of: &Address) -> Option<Mailbox> {
+        self.0.mailbox(of).await
+    }
+
+    async fn serve(&self, service: &str, handler: Handler) {
+        self.0.serve(service, handler).await;
+    }
+
+    async fn ask(&self, service: &str, question: Bytes) -> Result<Option<Bytes>, BusError> {
+        self.0.ask(service, question).await
+    }
+
+    async fn post(&self, to: &Address, mail: Mail) {
         self.0.post(to, mail).await;
     }
 

@@ -1,25 +1,43 @@
 //! The bus of a fleet in one process: files and channels.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{HashMap, HashSet, VecDeque},
     fs::DirBuilder,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
 use async_trait::async_trait;
-use fleet_protocol::{AgentId, Mail, News, ScopeId, Ticket};
-use tokio::sync::{Mutex, mpsc};
+use bytes::Bytes;
+use fleet_protocol::{Address, AgentId, Mail, News, ScopeId, Ticket};
+use tokio::sync::{Notify, mpsc};
 
-use crate::{Appender, BACKLOG, Bus, BusError, Delivery, JournalInfo, journal_file};
+use crate::{
+    Appender, BACKLOG, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, journal_file, locked,
+};
 
-/// A bus whose journals are files in one folder.
+/// A bus whose journals are files in one folder. Tickets and mail end with the process.
 pub struct EmbeddedBus {
     journals: PathBuf,
-    submitted: mpsc::Sender<Delivery>,
-    deliveries: Mutex<mpsc::Receiver<Delivery>>,
-    mailboxes: Mutex<HashMap<AgentId, mpsc::Sender<Mail>>>,
-    followers: Mutex<HashMap<ScopeId, mpsc::Sender<News>>>,
+    queue: Mutex<Queue>,
+    submitted: Notify,
+    inboxes: Mutex<HashMap<ScopeId, HashMap<AgentId, Inbox>>>,
+    followers: Mutex<HashMap<ScopeId, Vec<mpsc::Sender<News>>>>,
+    services: Mutex<HashMap<String, Handler>>,
+}
+
+/// It has no limit of its own, as it holds at most one ticket for each agent.
+#[derive(Default)]
+struct Queue {
+    waiting: VecDeque<Ticket>,
+    unfinished: HashSet<Address>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    posted: Vec<Mail>,
+    reader: Option<mpsc::Sender<Mail>>,
 }
 
 impl EmbeddedBus {
@@ -28,13 +46,13 @@ impl EmbeddedBus {
         let journals = state_dir.join("journals");
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&journals);
         created.map_err(|cause| BusError::Storage { path: journals.clone(), cause })?;
-        let (submitted, deliveries) = mpsc::channel(BACKLOG);
         Ok(Self {
             journals,
-            submitted,
-            deliveries: deliveries.into(),
-            mailboxes: Mutex::default(),
+            queue: Mutex::default(),
+            submitted: Notify::new(),
+            inboxes: Mutex::default(),
             followers: Mutex::default(),
+            services: Mutex::default(),
         })
     }
 
@@ -49,6 +67,20 @@ impl EmbeddedBus {
         }
         Ok(path)
     }
+
+    fn with_inbox<T>(&self, of: &Address, work: impl FnOnce(&mut Inbox) -> T) -> T {
+        let mut inboxes = locked(&self.inboxes);
+        work(inboxes.entry(of.run.clone()).or_default().entry(of.agent.clone()).or_default())
+    }
+}
+
+/// Takes a service away when its `serve` is dropped.
+struct Offer<'a>(&'a EmbeddedBus, &'a str);
+
+impl Drop for Offer<'_> {
+    fn drop(&mut self) {
+        locked(&self.0.services).remove(self.1);
+    }
 }
 
 #[async_trait]
@@ -60,8 +92,14 @@ impl Bus for EmbeddedBus {
         Ok((Box::new(file), lines))
     }
 
-    async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError> {
-        journal_file::read(self.path(name)?).await
+    async fn create_journal(&self, name: &str, lines: Vec<u8>) -> Result<(), BusError> {
+        journal_file::create(self.path(name)?, lines).await
+    }
+
+    async fn journal_tail(&self, name: &str, mark: u64) -> Result<(Vec<u8>, u64), BusError> {
+        let lines = journal_file::read(self.path(name)?, mark).await?;
+        let mark = mark + lines.len() as u64;
+        Ok((lines, mark))
     }
 
     async fn list_journals(&self) -> Result<Vec<JournalInfo>, BusError> {
@@ -74,43 +112,79 @@ impl Bus for EmbeddedBus {
     }
 
     async fn submit(&self, ticket: Ticket) {
-        // The place is taken first, so that a caller who is cancelled leaves no mailbox without a ticket.
-        let Ok(place) = self.submitted.reserve().await else { return };
-        if let Entry::Vacant(address) = self.mailboxes.lock().await.entry(ticket.agent.clone()) {
-            let (sender, mailbox) = mpsc::channel(BACKLOG);
-            address.insert(sender);
-            place.send(Delivery { ticket, attempt: 1, mailbox });
+        let mut queue = locked(&self.queue);
+        if queue.unfinished.insert(ticket.address()) {
+            queue.waiting.push_back(ticket);
+            self.submitted.notify_one();
         }
     }
 
     async fn next_delivery(&self) -> Option<Delivery> {
-        self.deliveries.lock().await.recv().await
+        loop {
+            if let Some(ticket) = locked(&self.queue).waiting.pop_front() {
+                return Some(Delivery { ticket, deaths: 0 });
+            }
+            self.submitted.notified().await;
+        }
     }
 
-    async fn finish(&self, agent: &AgentId) {
-        self.mailboxes.lock().await.remove(agent);
+    async fn finish(&self, agent: &Address) {
+        locked(&self.queue).unfinished.remove(agent);
     }
 
-    async fn post(&self, to: &AgentId, mail: Mail) {
-        let mailbox = self.mailboxes.lock().await.get(to).cloned();
-        if let Some(mailbox) = mailbox {
-            let _ = mailbox.send(mail).await;
+    async fn hand_back(&self, ticket: &Ticket) {
+        locked(&self.queue).waiting.push_front(ticket.clone());
+        self.submitted.notify_one();
+    }
+
+    async fn mailbox(&self, of: &Address) -> Option<Mailbox> {
+        let (sender, later) = mpsc::channel(BACKLOG);
+        self.with_inbox(of, |inbox| {
+            inbox.reader = Some(sender);
+            Some(Mailbox { earlier: inbox.posted.clone(), later })
+        })
+    }
+
+    async fn post(&self, to: &Address, mail: Mail) {
+        let reader = self.with_inbox(to, |inbox| {
+            inbox.posted.push(mail.clone());
+            inbox.reader.clone()
+        });
+        if let Some(reader) = reader {
+            let _ = reader.send(mail).await;
         }
     }
 
     async fn follow(&self, run: &ScopeId) -> mpsc::Receiver<News> {
-        let (sender, news) = mpsc::channel(BACKLOG);
-        self.followers.lock().await.insert(run.clone(), sender);
+        let ((sender, news), mut followers) = (mpsc::channel(BACKLOG), locked(&self.followers));
+        let followers = followers.entry(run.clone()).or_default();
+        followers.retain(|follower| !follower.is_closed());
+        followers.push(sender);
         news
     }
 
     async fn publish(&self, run: &ScopeId, news: News) {
-        let follower = match news {
-            News::Ended(_) => self.followers.lock().await.remove(run),
-            _ => self.followers.lock().await.get(run).cloned(),
+        let followers = match news {
+            News::Ended(_) => {
+                locked(&self.inboxes).remove(run);
+                locked(&self.followers).remove(run)
+            }
+            _ => locked(&self.followers).get(run).cloned(),
         };
-        if let Some(follower) = follower {
+        let followers = followers.unwrap_or_default();
+        for (follower, news) in followers.iter().zip(std::iter::repeat_n(news, followers.len())) {
             let _ = follower.send(news).await;
         }
+    }
+
+    async fn serve(&self, service: &str, handler: Handler) {
+        locked(&self.services).insert(service.to_owned(), handler);
+        let _offer = Offer(self, service);
+        std::future::pending().await
+    }
+
+    async fn ask(&self, service: &str, question: Bytes) -> Result<Option<Bytes>, BusError> {
+        let Some(handler) = locked(&self.services).get(service).cloned() else { return Ok(None) };
+        Ok(handler(question).await)
     }
 }

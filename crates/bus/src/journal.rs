@@ -22,8 +22,9 @@ impl From<Format> for Header<'_> {
 /// The one writer of a journal of `T`s.
 pub struct Journal<T> {
     appender: Box<dyn Appender>,
-    /// Goes out with the first entries, to save a write.
-    unwritten_header: Option<Header<'static>>,
+    format: Format,
+    /// The header goes out with the first entries, to save a write.
+    is_empty: bool,
     entries: PhantomData<fn(T)>,
 }
 
@@ -35,11 +36,8 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
         format: Format,
     ) -> Result<(Self, Vec<T>), BusError> {
         let (appender, lines) = bus.claim_journal(name).await?;
-        let unwritten_header = lines.is_empty().then(|| format.into());
-        Ok((
-            Self { appender, unwritten_header, entries: PhantomData },
-            decode(&lines, name, format)?,
-        ))
+        let journal = Self { appender, format, is_empty: lines.is_empty(), entries: PhantomData };
+        Ok((journal, Tail::new(name, format).decode(&lines)?))
     }
 
     /// Stores entries durably. After an error, open the journal afresh.
@@ -47,15 +45,25 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
         if entries.is_empty() {
             return Ok(());
         }
-        let mut lines = Vec::new();
-        if let Some(header) = self.unwritten_header.take() {
-            encode(&mut lines, &header);
-        }
-        for entry in entries {
-            encode(&mut lines, entry);
-        }
-        self.appender.append(lines).await
+        let header = std::mem::take(&mut self.is_empty).then_some(self.format);
+        self.appender.append(lines_of(header, entries)).await
     }
+
+    /// Stores these entries instead of all the others, or changes nothing.
+    pub async fn rewrite(&mut self, entries: &[T]) -> Result<(), BusError> {
+        self.is_empty = false;
+        self.appender.replace(lines_of(Some(self.format), entries)).await
+    }
+}
+
+/// Stores a journal of one entry, unless one has that name already.
+pub async fn write_once(
+    bus: &dyn Bus,
+    name: &str,
+    format: Format,
+    entry: &(impl Serialize + Sync),
+) -> Result<(), BusError> {
+    bus.create_journal(name, lines_of(Some(format), &[entry])).await
 }
 
 /// Reads a journal that someone else may be writing.
@@ -64,33 +72,56 @@ pub async fn read_journal<T: DeserializeOwned>(
     name: &str,
     format: Format,
 ) -> Result<Vec<T>, BusError> {
-    decode(&bus.journal_lines(name).await?, name, format)
+    Tail::new(name, format).read(bus).await
 }
 
-fn encode(lines: &mut Vec<u8>, entry: &impl Serialize) {
-    serde_json::to_writer(&mut *lines, entry)
-        .expect("entries have only string keys and UTF-8 paths");
-    lines.push(b'\n');
-}
-
-fn decode<T: DeserializeOwned>(
-    lines: &[u8],
-    name: &str,
+/// Reads a journal bit by bit as it grows.
+pub struct Tail {
+    name: String,
     format: Format,
-) -> Result<Vec<T>, BusError> {
-    let mut lines = (1..).zip(bstr::ByteSlice::lines(lines));
-    if lines
-        .next()
-        .is_some_and(|(_, line)| serde_json::from_slice(line).ok() != Some(Header::from(format)))
-    {
-        return Err(BusError::Format { name: name.to_owned(), wanted: format });
+    mark: u64,
+    lines_read: usize,
+}
+
+impl Tail {
+    /// Starts at the beginning.
+    pub fn new(name: &str, format: Format) -> Self {
+        Self { name: name.to_owned(), format, mark: 0, lines_read: 0 }
     }
-    let damaged = |line, cause: serde_json::Error| BusError::Damaged {
-        name: name.to_owned(),
-        line,
-        cause: cause.to_string(),
-    };
+
+    /// The entries since the last read.
+    pub async fn read<T: DeserializeOwned>(&mut self, bus: &dyn Bus) -> Result<Vec<T>, BusError> {
+        let lines;
+        (lines, self.mark) = bus.journal_tail(&self.name, self.mark).await?;
+        self.decode(&lines)
+    }
+
+    fn decode<T: DeserializeOwned>(&mut self, lines: &[u8]) -> Result<Vec<T>, BusError> {
+        let mut entries = Vec::new();
+        for text in bstr::ByteSlice::lines(lines) {
+            self.lines_read += 1;
+            if self.lines_read > 1 {
+                entries.push(serde_json::from_slice(text).map_err(|cause| BusError::Damaged {
+                    name: self.name.clone(),
+                    line: self.lines_read,
+                    cause: cause.to_string(),
+                })?);
+            } else if serde_json::from_slice(text).ok() != Some(Header::from(self.format)) {
+                return Err(BusError::Format { name: self.name.clone(), wanted: self.format });
+            }
+        }
+        Ok(entries)
+    }
+}
+
+fn lines_of<T: Serialize>(header: Option<Format>, entries: &[T]) -> Vec<u8> {
+    fn add(lines: &mut Vec<u8>, entry: &impl Serialize) {
+        serde_json::to_writer(&mut *lines, entry)
+            .expect("entries have only string keys and UTF-8 paths");
+        lines.push(b'\n');
+    }
+    let mut lines = Vec::new();
+    header.iter().for_each(|format| add(&mut lines, &Header::from(*format)));
+    entries.iter().for_each(|entry| add(&mut lines, entry));
     lines
-        .map(|(line, text)| serde_json::from_slice(text).map_err(|cause| damaged(line, cause)))
-        .collect()
 }

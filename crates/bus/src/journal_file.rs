@@ -2,13 +2,14 @@
 
 use std::{
     fs::{self, File, OpenOptions, TryLockError},
-    io::{self, Read, Write},
-    os::unix::fs::OpenOptionsExt,
+    io::{self, Read, Seek, SeekFrom, Write},
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use async_trait::async_trait;
+use tempfile::NamedTempFile;
 
 use crate::{Appender, BusError, JournalInfo, moment_of};
 
@@ -28,30 +29,55 @@ pub(crate) async fn claim(path: PathBuf) -> Result<Option<(JournalFile, Vec<u8>)
             Err(TryLockError::WouldBlock) => return Ok(None),
             locked => locked?,
         }
+        // Its writer may have replaced it between the opening and the locking.
+        if file.metadata()?.ino() != fs::metadata(path)?.ino() {
+            return Ok(None);
+        }
         let mut lines = Vec::new();
         let stored = file.read_to_end(&mut lines)?;
         drop_torn_line(&mut lines);
         if lines.len() < stored {
             file.set_len(lines.len() as u64)?;
         }
-        if let (0, Some(folder)) = (stored, path.parent()) {
-            File::open(folder)?.sync_all()?;
+        if stored == 0 {
+            sync_folder_of(path)?;
         }
         Ok(Some((JournalFile { file: Arc::new(file), path: path.to_owned() }, lines)))
     })
     .await
 }
 
-pub(crate) async fn read(path: PathBuf) -> Result<Vec<u8>, BusError> {
-    on_disk(&path, |path| match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        lines => lines,
+fn sync_folder_of(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}
+
+/// A file beside `path` that is whole on disk, and has yet to get its name.
+fn draft(path: &Path, lines: &[u8]) -> io::Result<NamedTempFile> {
+    let mut draft = tempfile::Builder::new().append(true).tempfile_in(path.with_file_name(""))?;
+    draft.write_all(lines)?;
+    draft.as_file().sync_data().map(|()| draft)
+}
+
+pub(crate) async fn create(path: PathBuf, lines: Vec<u8>) -> Result<(), BusError> {
+    on_disk(&path, move |path| match draft(path, &lines)?.persist_noclobber(path) {
+        Err(taken) if taken.error.kind() != io::ErrorKind::AlreadyExists => Err(taken.error),
+        _ => sync_folder_of(path),
     })
     .await
-    .map(|mut lines| {
+}
+
+pub(crate) async fn read(path: PathBuf, from: u64) -> Result<Vec<u8>, BusError> {
+    on_disk(&path, move |path| {
+        let (mut lines, mut file) = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            file => (Vec::new(), file?),
+        };
+        file.seek(SeekFrom::Start(from))?;
+        file.read_to_end(&mut lines)?;
         drop_torn_line(&mut lines);
-        lines
+        Ok(lines)
     })
+    .await
 }
 
 pub(crate) async fn list(folder: PathBuf) -> Result<Vec<JournalInfo>, BusError> {
@@ -95,6 +121,17 @@ impl Appender for JournalFile {
             file.sync_data()
         })
         .await
+    }
+
+    async fn replace(&mut self, lines: Vec<u8>) -> Result<(), BusError> {
+        let replaced = on_disk(&self.path, move |path| {
+            let draft = draft(path, &lines)?;
+            draft.as_file().lock()?;
+            let file = draft.persist(path)?;
+            sync_folder_of(path).map(|()| file)
+        });
+        self.file = replaced.await?.into();
+        Ok(())
     }
 }
 

@@ -4,14 +4,23 @@ mod embedded;
 mod journal;
 mod journal_file;
 mod nats;
+mod service;
 
-use std::{io, path::PathBuf, time::SystemTime};
+use std::{
+    io,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::SystemTime,
+};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 pub use embedded::EmbeddedBus;
-use fleet_protocol::{AgentId, Format, Mail, Moment, News, ScopeId, Ticket};
-pub use journal::{Journal, read_journal};
+use fleet_protocol::{Address, Format, Mail, Moment, News, ScopeId, Ticket};
+use futures::future::BoxFuture;
+pub use journal::{Journal, Tail, read_journal, write_once};
 pub use nats::{NatsBus, NatsConfig};
+pub use service::Service;
 use tokio::sync::mpsc;
 
 /// How many items may wait in any one channel before its sender does.
@@ -26,6 +35,15 @@ pub fn now() -> Moment {
 fn moment_of(time: SystemTime) -> Moment {
     let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     Moment(u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX))
+}
+
+/// Locks a mutex whose data is whole whenever it is unlocked, even by a panic.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn encode(value: &impl serde::Serialize) -> Bytes {
+    serde_json::to_vec(value).expect("what travels has only string keys and UTF-8 paths").into()
 }
 
 /// A journal, or the bus behind it, that cannot be used.
@@ -79,32 +97,53 @@ pub struct JournalInfo {
     pub modified: Moment,
 }
 
-/// A ticket for a worker, with the agent's mail.
+/// A ticket for a worker.
 #[derive(Debug)]
 pub struct Delivery {
     /// What to run.
     pub ticket: Ticket,
-    /// How many workers have been given it, this one included. Those before it died.
-    pub attempt: u64,
-    /// Everything posted to the agent since the ticket was submitted.
-    pub mailbox: mpsc::Receiver<Mail>,
+    /// How many workers died while they had it.
+    pub deaths: u64,
 }
+
+/// An agent's mail. Any of it may come twice.
+#[derive(Debug)]
+pub struct Mailbox {
+    /// All that was posted before it was opened.
+    pub earlier: Vec<Mail>,
+    /// The rest, as it comes.
+    pub later: mpsc::Receiver<Mail>,
+}
+
+/// Answers one question of a [`Service`], or does not.
+pub type Handler = Arc<dyn Fn(Bytes) -> BoxFuture<'static, Option<Bytes>> + Send + Sync>;
 
 /// The right to append to one journal, until it is dropped.
 #[async_trait]
 pub trait Appender: Send + Sync {
     /// Stores whole lines durably.
     async fn append(&mut self, lines: Vec<u8>) -> Result<(), BusError>;
+
+    /// Stores these lines instead of all the others, or changes nothing.
+    async fn replace(&mut self, lines: Vec<u8>) -> Result<(), BusError>;
 }
 
-/// What actors share. [`Journal`] gives the journal methods their types.
+/// What actors share. [`Journal`] and [`Service`] give the methods on bytes their types.
 #[async_trait]
 pub trait Bus: Send + Sync {
     /// Becomes a journal's one writer, creating it if need be, and returns its whole lines.
     async fn claim_journal(&self, name: &str) -> Result<(Box<dyn Appender>, Vec<u8>), BusError>;
 
+    /// Stores a whole journal, unless one has that name already.
+    async fn create_journal(&self, name: &str, lines: Vec<u8>) -> Result<(), BusError>;
+
+    /// A journal's whole lines after `mark`, and the mark to go on from. Only 0 is a mark in one that is ever replaced.
+    async fn journal_tail(&self, name: &str, mark: u64) -> Result<(Vec<u8>, u64), BusError>;
+
     /// A journal's whole lines. One that does not exist has none.
-    async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError>;
+    async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError> {
+        Ok(self.journal_tail(name, 0).await?.0)
+    }
 
     /// Every journal, in no order.
     async fn list_journals(&self) -> Result<Vec<JournalInfo>, BusError>;
@@ -112,21 +151,34 @@ pub trait Bus: Send + Sync {
     /// Deletes a journal, unless someone is writing it.
     async fn remove_journal(&self, name: &str) -> Result<(), BusError>;
 
-    /// Queues a ticket, unless that agent is already queued or running.
+    /// Queues a ticket, unless one with its address is unfinished.
     async fn submit(&self, ticket: Ticket);
 
     /// Waits for the next ticket. `None` means that this process must stop all its agents.
     async fn next_delivery(&self) -> Option<Delivery>;
 
-    /// Says that a delivery is done with, so that the agent can be submitted again.
-    async fn finish(&self, agent: &AgentId);
+    /// Says that a delivery is done with.
+    async fn finish(&self, agent: &Address);
 
-    /// Sends mail. It is dropped if the agent is neither queued nor running.
-    async fn post(&self, to: &AgentId, mail: Mail);
+    /// Gives a delivery back for another worker, and does not count that as a death.
+    async fn hand_back(&self, ticket: &Ticket);
 
-    /// Receives a run's news from now on. A slow reader may slow the run; a dropped one does not.
+    /// Opens an agent's mail. `None` means that this process must stop all its agents.
+    async fn mailbox(&self, of: &Address) -> Option<Mailbox>;
+
+    /// Sends mail, which waits for its reader.
+    async fn post(&self, to: &Address, mail: Mail);
+
+    /// Receives a run's news from now on. A slow reader may slow the run; a dropped one does not. A fault of the
+    /// network can lose news, so a follower in another process takes the run's story from its journals.
     async fn follow(&self, run: &ScopeId) -> mpsc::Receiver<News>;
 
-    /// Tells a run's follower, if it has one.
+    /// Tells a run's followers, if it has any.
     async fn publish(&self, run: &ScopeId, news: News);
+
+    /// Offers a service, until this is dropped or the lease is lost.
+    async fn serve(&self, service: &str, handler: Handler);
+
+    /// Asks a service once. `None` means that nobody answered.
+    async fn ask(&self, service: &str, question: Bytes) -> Result<Option<Bytes>, BusError>;
 }

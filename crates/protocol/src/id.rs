@@ -41,6 +41,54 @@ text_id! {
     ScopeId
 }
 
+impl ScopeId {
+    /// Everything that a fleet spends.
+    pub fn fleet() -> Self {
+        Self::new("fleet")
+    }
+
+    /// What a team spends.
+    pub fn team(name: &str) -> Self {
+        Self::new(format!("team:{name}"))
+    }
+
+    /// What is spent on a repository.
+    pub fn repository(name: &str) -> Self {
+        Self::new(format!("repository:{name}"))
+    }
+
+    /// What the session under this root spends, over all its prompts.
+    pub fn session(root: &AgentId) -> Self {
+        Self::new(format!("run:{root}"))
+    }
+
+    /// One prompt, or one resume, of this session.
+    #[must_use]
+    pub fn part(&self, name: impl fmt::Display) -> Self {
+        Self::new(format!("{self}/{name}"))
+    }
+
+    /// The team, if this is a team's scope.
+    pub fn team_name(&self) -> Option<&str> {
+        self.0.strip_prefix("team:")
+    }
+}
+
+/// An agent in one run. Its ticket and its mail belong to that run alone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// The run.
+    pub run: ScopeId,
+    /// The agent.
+    pub agent: AgentId,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.run, self.agent)
+    }
+}
+
 impl AgentId {
     /// The subagent started at `position` in this agent's journal. A restart arrives at the same name.
     #[must_use]

@@ -33,6 +33,8 @@ pub enum Mail {
 pub enum News {
     /// An agent's journal grew.
     Recorded(AgentId, Record),
+    /// The same, for followers in other processes, who read the journal.
+    Grew(AgentId),
     /// A reply began, so the request's cache entries can be read.
     ReplyBegan(AgentId),
     /// One event of a reply, as the API sent it.

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentId, Hook, Money, PermissionMode, Permissions, Prompt, ScopeId, TeamRole, ToolSpec,
+    Address, AgentId, Hook, Money, PermissionMode, Permissions, Prompt, ScopeId, TeamRole, ToolSpec,
     named_by_serde,
 };
 
@@ -172,4 +172,16 @@ pub struct Ticket {
     pub prompt: Prompt,
     /// Whether its calls queue behind those of foreground agents.
     pub background: bool,
+}
+
+impl Ticket {
+    /// Where this agent's mail goes.
+    pub fn address(&self) -> Address {
+        self.address_of(&self.agent)
+    }
+
+    /// Where the mail of another agent of its run goes.
+    pub fn address_of(&self, agent: &AgentId) -> Address {
+        Address { run: self.run.id.clone(), agent: agent.clone() }
+    }
 }

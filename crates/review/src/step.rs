@@ -253,7 +253,7 @@ impl Runner<'_> {
                     warm.cancel();
                     tell(Activity::Working("thinking".to_owned()));
                 }
-                News::Streamed(..) | News::Remark(_) => {}
+                News::Grew(_) | News::Streamed(..) | News::Remark(_) => {}
                 News::Restarting(_, cause) => {
                     tell(Activity::Working(format!("restarting: {cause}")))
                 }

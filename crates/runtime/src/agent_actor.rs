@@ -3,50 +3,71 @@
 //! Slow work runs in tasks that the actor owns and comes back as a message, so a halt never waits behind it. Any error
 //! fails the actor, and the worker starts another from the journal.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use fleet_agent::{Agent, Effect, Input, Remarks};
+use fleet_agent::{Agent, Effect, Input, Remarks, Step};
 use fleet_budget::Command;
-use fleet_bus::{Journal, now};
+use fleet_bus::{BusError, Journal, locked, now};
 use fleet_policy::{Places, Policy};
 use fleet_protocol::{AGENT_JOURNAL, AgentSpec, Halt, Mail, News, Outcome, Record, Ticket};
 use fleet_tools::Workspace;
 use futures::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Ports,
+    Ports, Site, Sites,
     call::{self, Brakes},
     gate::Gate,
+    slot::Slot,
+    worker,
 };
 
-/// An input for the loop, or the failure of a task that owed one.
-pub(crate) type Message = Result<Input, ActorProcessingErr>;
+const BUSY_DELAY: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+#[expect(clippy::large_enum_variant, reason = "nearly every message is an input")]
+pub(crate) enum Message {
+    /// An input for the loop, or the failure of a task that owed one. The task's slot passes to the work that follows.
+    Input(Result<Input, ActorProcessingErr>, Option<Slot>),
+    /// The worker has begun to drain.
+    #[default]
+    Drain,
+}
 
 pub(crate) struct AgentActor {
-    pub(crate) ports: Arc<Ports>,
+    pub(crate) ports: Ports,
+    pub(crate) sites: Option<Arc<dyn Sites>>,
+    pub(crate) site: Arc<Mutex<Option<Site>>>,
     pub(crate) ticket: Arc<Ticket>,
-    pub(crate) standing_orders: Vec<Mail>,
+    pub(crate) worker: ActorRef<worker::Message>,
+    pub(crate) draining: CancellationToken,
+    /// The mail so far and a slot, until the actor has started.
+    pub(crate) start: Mutex<Option<(Vec<Mail>, Slot)>>,
 }
 
 pub(crate) struct Shell {
+    /// These two are its site's, if it has one.
+    ports: Ports,
+    ticket: Arc<Ticket>,
     agent: Agent,
     journal: Journal<Record>,
     workspace: Workspace,
     /// The rules of the last spec that needed them.
     policy: Option<(Arc<AgentSpec>, Arc<Policy>)>,
     brakes: Brakes,
+    slot: Slot,
     /// The model call and the time limit, which a halt does not kill.
     steady: JoinSet<()>,
     /// Tools and hooks, which it does.
     jobs: JoinSet<()>,
-}
-
-impl Shell {
-    pub(crate) fn outcome(&self) -> Option<Outcome> {
-        self.agent.outcome().cloned()
-    }
+    is_calling: bool,
+    open_jobs: usize,
 }
 
 impl Actor for AgentActor {
@@ -68,38 +89,15 @@ impl Actor for AgentActor {
         me: ActorRef<Message>,
         state: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
-        let (ticket, ports) = (&self.ticket, &self.ports);
-        let folder = &ticket.run.workspace;
-        let workspace =
-            Workspace::open(&folder.root, folder.honour_ignore_files).map_err(|error| {
-                format!("cannot open the workspace {}: {error}", folder.root.display())
-            })?;
-        let (journal, records) =
-            Journal::open(&*ports.bus, ticket.agent.as_str(), AGENT_JOURNAL).await?;
-        let agent = Agent::recover(ticket.clone(), &records, ports.catalog.clone(), now())?;
-        drop(records);
-        if let Some((hold, closing)) = agent.last_closing() {
-            ports.coordinator.send(Command::Close(hold, closing)).await?;
+        let (mut mail, mut slot) = locked(&self.start).take().ok_or("it was started twice")?;
+        let shell = state.insert(Box::pin(self.recover(&mut mail, &mut slot)).await?);
+        if let Some(seconds) = shell.ticket.spec.timeout_secs {
+            report(&mut shell.steady, &me, async move {
+                tokio::time::sleep(Duration::from_secs(seconds.into())).await;
+                Message::Input(Ok(Input::Mail(Mail::Halt(Halt::TimedOut(seconds)))), None)
+            });
         }
-        let (steady, jobs) = (JoinSet::new(), JoinSet::new());
-        let shell = state.insert(Shell {
-            agent,
-            journal,
-            workspace,
-            policy: None,
-            brakes: Brakes::default(),
-            steady,
-            jobs,
-        });
-        if let Some(seconds) = ticket.spec.timeout_secs {
-            let limit = tokio::time::sleep(Duration::from_secs(seconds.into()));
-            report(
-                &mut shell.steady,
-                &me,
-                limit.map(move |()| Ok(Input::Mail(Mail::Halt(Halt::TimedOut(seconds))))),
-            );
-        }
-        self.step(&me, Input::Woken(self.standing_orders.clone()), shell).await
+        self.step(&me, Input::Woken(mail), shell).await
     }
 
     async fn handle(
@@ -108,7 +106,15 @@ impl Actor for AgentActor {
         message: Message,
         state: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
-        self.step(&me, message?, state.as_mut().ok_or("the agent has not been recovered")?).await
+        let shell = state.as_mut().ok_or("the agent has not been recovered")?;
+        match message {
+            Message::Input(input, _slot) => self.step(&me, input?, shell).await?,
+            Message::Drain => {
+                shell.brakes.unsent.cancel();
+                self.stop_if_done(&me, shell);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -119,12 +125,63 @@ fn report(
     work: impl Future<Output = Message> + Send + 'static,
 ) {
     let (me, work) = (me.clone(), AssertUnwindSafe(Box::pin(work)).catch_unwind());
-    tasks.spawn(work.map(move |done| {
-        drop(me.cast(done.unwrap_or_else(|_| Err("one of its tasks panicked".into()))))
-    }));
+    let panicked = |_| Message::Input(Err("one of its tasks panicked".into()), None);
+    tasks.spawn(work.map(move |done| drop(me.cast(done.unwrap_or_else(panicked)))));
 }
 
 impl AgentActor {
+    /// In a cluster a ticket can be delivered again while its first worker lives, and then the second waits its turn.
+    async fn claim_journal(&self) -> Result<(Journal<Record>, Vec<Record>), BusError> {
+        loop {
+            match Journal::open(&*self.ports.bus, self.ticket.agent.as_str(), AGENT_JOURNAL).await {
+                Err(BusError::Busy(_)) if self.sites.is_some() && !self.draining.is_cancelled() => {
+                    tokio::time::sleep(BUSY_DELAY).await
+                }
+                claimed => return claimed,
+            }
+        }
+    }
+
+    async fn recover(
+        &self,
+        mail: &mut Vec<Mail>,
+        slot: &mut Slot,
+    ) -> Result<Shell, ActorProcessingErr> {
+        let (journal, records) = slot.lend_during(self.claim_journal()).await?;
+        let (mut ports, mut ticket) = (self.ports.clone(), self.ticket.clone());
+        if let Some(sites) = &self.sites {
+            let site = sites.open(&ticket).await?;
+            (ports.host, ticket) = (site.host.clone(), site.ticket.clone());
+            let (copy, folder) = (site.copy.clone(), ticket.run.workspace.root.clone());
+            mail.insert(0, Mail::Placed { copy, folder });
+            *locked(&self.site) = Some(site);
+        }
+        let folder = &ticket.run.workspace;
+        let workspace =
+            Workspace::open(&folder.root, folder.honour_ignore_files).map_err(|error| {
+                format!("cannot open the workspace {}: {error}", folder.root.display())
+            })?;
+        let agent = Agent::recover(ticket.clone(), &records, ports.catalog.clone(), now())?;
+        drop(records);
+        if let Some((hold, closing)) = agent.last_closing() {
+            ports.budget.send(Command::Close(hold, closing)).await?;
+        }
+        Ok(Shell {
+            ports,
+            ticket,
+            agent,
+            journal,
+            workspace,
+            policy: None,
+            brakes: Brakes::default(),
+            slot: slot.idle(),
+            steady: JoinSet::new(),
+            jobs: JoinSet::new(),
+            is_calling: false,
+            open_jobs: 0,
+        })
+    }
+
     async fn step(
         &self,
         me: &ActorRef<Message>,
@@ -132,21 +189,35 @@ impl AgentActor {
         shell: &mut Shell,
     ) -> Result<(), ActorProcessingErr> {
         while shell.steady.try_join_next().or_else(|| shell.jobs.try_join_next()).is_some() {}
-        let step = shell.agent.handle(input, now())?;
-        shell.journal.append(&step.records).await?;
-        for record in step.records {
-            self.ports
-                .bus
-                .publish(&self.ticket.run.id, News::Recorded(self.ticket.agent.clone(), record))
-                .await;
+        match input {
+            Input::CallEnded(_) => shell.is_calling = false,
+            Input::ToolEnded(..) | Input::HookEnded(..) => {
+                shell.open_jobs = shell.open_jobs.saturating_sub(1)
+            }
+            Input::Woken(_) | Input::Mail(_) => {}
         }
-        for effect in step.effects {
+        let Step { records, effects } = shell.agent.handle(input, now())?;
+        shell.journal.append(&records).await?;
+        let (bus, Ticket { agent, run, .. }) = (&self.ports.bus, &*self.ticket);
+        if self.sites.is_none() {
+            for record in records {
+                bus.publish(&run.id, News::Recorded(agent.clone(), record)).await;
+            }
+        } else if !records.is_empty() {
+            bus.publish(&run.id, News::Grew(agent.clone())).await;
+        }
+        for effect in effects {
             self.carry_out(me, effect, shell).await?;
         }
-        if shell.agent.outcome().is_some() {
+        self.stop_if_done(me, shell);
+        Ok(())
+    }
+
+    fn stop_if_done(&self, me: &ActorRef<Message>, shell: &Shell) {
+        let is_quiet = !shell.is_calling && shell.open_jobs == 0;
+        if shell.agent.outcome().is_some() || (is_quiet && self.draining.is_cancelled()) {
             me.stop(None);
         }
-        Ok(())
     }
 
     async fn carry_out(
@@ -155,72 +226,85 @@ impl AgentActor {
         effect: Effect,
         shell: &mut Shell,
     ) -> Result<(), ActorProcessingErr> {
-        let ports = self.ports.clone();
+        let (Ports { bus, budget, .. }, ticket) = (&self.ports, &self.ticket);
         match effect {
+            // A call that is planned and never held for costs nothing, and the next worker plans it again.
+            Effect::Call(_) if self.draining.is_cancelled() => {}
             Effect::Call(call) => {
-                let (stream_events, brakes) = (self.ticket.run.stream_events, shell.brakes.clone());
+                let (ports, brakes) = (shell.ports.clone(), shell.brakes.clone());
+                let (stream_events, mut slot) =
+                    (shell.ticket.run.stream_events, shell.slot.share());
+                shell.is_calling = true;
                 report(&mut shell.steady, me, async move {
-                    Ok(Input::CallEnded(call::make(&ports, call, stream_events, brakes).await?))
+                    let end = call::make(&ports, call, stream_events, brakes, &mut slot).await;
+                    Message::Input(end.map(Input::CallEnded).map_err(Into::into), Some(slot))
                 });
             }
             Effect::RunTool(job) => {
-                let (slot, gate) = (job.slot, self.gate(&job.spec, shell)?);
-                report(
-                    &mut shell.jobs,
-                    me,
-                    gate.run_tool(*job)
-                        .map(move |(end, remarks)| Ok(Input::ToolEnded(slot, end, remarks))),
-                );
+                let mut gate = shell.open_gate(&job.spec)?;
+                report(&mut shell.jobs, me, async move {
+                    let (index, end) = (job.slot, gate.run_tool(*job).await);
+                    Message::Input(Ok(Input::ToolEnded(index, end, gate.remarks)), Some(gate.slot))
+                });
             }
             Effect::RunHooks(job) => {
-                let gate = self.gate(&job.spec, shell)?;
-                report(
-                    &mut shell.jobs,
-                    me,
-                    gate.run_lifecycle_hooks(job)
-                        .map(|(block, remarks)| Ok(Input::HookEnded(block, remarks))),
-                );
+                let mut gate = shell.open_gate(&job.spec)?;
+                report(&mut shell.jobs, me, async move {
+                    let block = gate.run_lifecycle_hooks(job).await;
+                    Message::Input(Ok(Input::HookEnded(block, gate.remarks)), Some(gate.slot))
+                });
             }
-            Effect::Close(hold, closing) => {
-                ports.coordinator.send(Command::Close(hold, closing)).await?
-            }
+            Effect::Close(hold, closing) => budget.send(Command::Close(hold, closing)).await?,
             Effect::Pause(model, millis) => {
-                ports.coordinator.send(Command::Pause(model, now().after(millis))).await?
+                budget.send(Command::Pause(model, now().after(millis))).await?
             }
-            Effect::StartSubagent(ticket) => ports.bus.submit(ticket).await,
-            Effect::Remark(text) => {
-                ports.bus.publish(&self.ticket.run.id, News::Remark(text)).await
+            Effect::StartSubagent(subagent) if may_write(&subagent.spec) => {
+                let _ = self.worker.cast(worker::Message::Pinned(subagent));
             }
-            Effect::Tell(agent, mail) => ports.bus.post(&agent, mail).await,
+            Effect::StartSubagent(subagent) => bus.submit(subagent).await,
+            Effect::Remark(text) => bus.publish(&ticket.run.id, News::Remark(text)).await,
+            Effect::Tell(agent, mail) => bus.post(&ticket.address_of(&agent), mail).await,
             Effect::StopWork { cut_stream } => {
                 shell.brakes.unsent.cancel();
                 if cut_stream {
                     shell.brakes.stream.cancel();
                 }
                 shell.jobs.shutdown().await;
-                ports.host.toolbox.release(&self.ticket.agent);
+                shell.open_jobs = 0;
+                shell.ports.host.toolbox.release(&ticket.agent);
             }
         }
         Ok(())
     }
+}
 
-    fn gate(&self, spec: &Arc<AgentSpec>, shell: &mut Shell) -> Result<Gate, ActorProcessingErr> {
-        let policy = match &shell.policy {
+fn may_write(spec: &AgentSpec) -> bool {
+    spec.tools.iter().chain(&spec.deferred_tools).any(|tool| !tool.read_only)
+}
+
+impl Shell {
+    pub(crate) fn outcome(&self) -> Option<Outcome> {
+        self.agent.outcome().cloned()
+    }
+
+    fn open_gate(&mut self, spec: &Arc<AgentSpec>) -> Result<Gate, ActorProcessingErr> {
+        let policy = match &self.policy {
             Some((known, policy)) if Arc::ptr_eq(known, spec) => policy.clone(),
             _ => {
-                let places = Places {
-                    root: self.ticket.run.workspace.root.clone(),
-                    home: self.ports.host.home.clone(),
-                };
-                shell
-                    .policy
-                    .insert((spec.clone(), Policy::compile(&spec.permissions, places)?.into()))
-                    .1
-                    .clone()
+                let root = self.ticket.run.workspace.root.clone();
+                let places = Places { root, home: self.ports.host.home.clone() };
+                let policy = Policy::compile(&spec.permissions, places)?.into();
+                self.policy.insert((spec.clone(), policy)).1.clone()
             }
         };
-        let (ports, ticket, workspace) =
-            (self.ports.clone(), self.ticket.clone(), shell.workspace.clone());
-        Ok(Gate { ports, ticket, workspace, policy, remarks: Remarks::default() })
+        self.open_jobs += 1;
+        Ok(Gate {
+            ports: self.ports.clone(),
+            slot: self.slot.share(),
+            ticket: self.ticket.clone(),
+            workspace: self.workspace.clone(),
+            policy,
+            remarks: Remarks::default(),
+        })
     }
 }

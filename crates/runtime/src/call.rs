@@ -9,7 +9,7 @@ use fleet_protocol::{CallError, News, Reply, Request};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::Ports;
+use crate::{Ports, slot::Slot};
 
 /// A count is an estimate, so a hold allows this many percent and this many tokens more.
 const COUNT_MARGIN_PERCENT: u64 = 10;
@@ -27,6 +27,7 @@ pub(crate) async fn make(
     call: Call,
     stream_events: bool,
     brakes: Brakes,
+    slot: &mut Slot,
 ) -> Result<CallEnd, Unavailable> {
     let Call { delay_ms, hold, request } = call;
     let wait_and_hold = async {
@@ -35,18 +36,23 @@ pub(crate) async fn make(
         }
         obtain(ports, hold.clone(), &request).await
     };
-    let max_tokens = match brakes.unsent.run_until_cancelled(wait_and_hold).await.transpose()? {
-        Some(Answer::Granted(max_tokens)) => max_tokens,
-        Some(Answer::Refused(reason)) => return Ok(CallEnd::Refused(reason)),
-        Some(Answer::Unpriced(error)) => {
-            return Ok(CallEnd::Failed(CallError::unsent(error.to_string())));
-        }
-        // A ledger can outlive a pruned journal whose name is now used again.
-        Some(Answer::Stale | Answer::Tighten) => {
-            return Ok(CallEnd::Withdrawn("The ledger has closed a hold of this name"));
-        }
-        None => return Ok(CallEnd::Withdrawn("Stopped before the call was sent")),
+    let in_a_slot = async {
+        slot.take().await;
+        slot.lend_during(wait_and_hold).await
     };
+    let max_tokens =
+        match brakes.unsent.run_until_cancelled(Box::pin(in_a_slot)).await.transpose()? {
+            Some(Answer::Granted(max_tokens)) => max_tokens,
+            Some(Answer::Refused(reason)) => return Ok(CallEnd::Refused(reason)),
+            Some(Answer::Unpriced(error)) => {
+                return Ok(CallEnd::Failed(CallError::unsent(error.to_string())));
+            }
+            // A ledger can outlive a pruned journal whose name is now used again.
+            Some(Answer::Stale | Answer::Tighten) => {
+                return Ok(CallEnd::Withdrawn("The ledger has closed a hold of this name"));
+            }
+            None => return Ok(CallEnd::Withdrawn("Stopped before the call was sent")),
+        };
     let sent = Instant::now();
     Ok(
         match brakes
@@ -70,7 +76,7 @@ async fn obtain(
     mut hold: HoldRequest,
     request: &Request,
 ) -> Result<Answer, Unavailable> {
-    let answer = ports.coordinator.hold(hold.clone()).await?;
+    let answer = ports.budget.hold(hold.clone()).await?;
     if answer != Answer::Tighten {
         return Ok(answer);
     }
@@ -80,7 +86,7 @@ async fn obtain(
             counted.saturating_add(counted / 100 * COUNT_MARGIN_PERCENT + COUNT_MARGIN_TOKENS);
         hold.input_tokens = hold.input_tokens.min(with_margin);
     }
-    ports.coordinator.hold(HoldRequest { can_tighten: false, ..hold }).await
+    ports.budget.hold(HoldRequest { can_tighten: false, ..hold }).await
 }
 
 async fn send(

@@ -1,16 +1,16 @@
 //! A whole fleet in one process, and the runs started on it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use fleet_budget::{Catalog, Command, Limit, Spend};
-use fleet_bus::{Bus, BusError, EmbeddedBus, read_journal};
+use fleet_bus::{Bus, BusError, EmbeddedBus, locked, read_journal};
 use fleet_coordinator::{Coordinator, Unavailable};
 use fleet_model::Model;
 use fleet_protocol::{
-    AGENT_JOURNAL, AgentId, AgentSpec, Ending, FailureKind, Halt, Mail, Money, News, Outcome,
-    Prompt, Record, Run, ScopeId, Ticket, WorkspaceSpec,
+    AGENT_JOURNAL, Address, AgentId, AgentSpec, Ending, FailureKind, Halt, Mail, Money, News,
+    Outcome, Prompt, Record, Run, ScopeId, Ticket, WorkspaceSpec,
 };
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use uuid::Uuid;
 
 use crate::{Config, Host, Ports, SetupError, worker::Worker};
@@ -34,7 +34,9 @@ pub struct Order {
 
 /// A bus, a coordinator and a worker. Dropping it kills its agents, which stay resumable.
 pub struct Fleet {
-    ports: Arc<Ports>,
+    ports: Ports,
+    coordinator: Coordinator,
+    mailer: Mailer,
     _worker: Worker,
 }
 
@@ -51,16 +53,15 @@ impl Fleet {
         ledger: &str,
         host: Host,
     ) -> Result<Self, SetupError> {
-        let model = Model::connect(config.endpoint.clone())?;
+        let model = Model::connect(config.endpoint.clone())?.into();
         let coordinator = Coordinator::start(&*bus, ledger, config.catalog.clone()).await?;
         // Whoever had this ledger before is dead. Agents that are resumed settle their holds from their journals.
         coordinator.send(Command::Abandon(None)).await?;
-        let ports =
-            Arc::new(Ports { bus, coordinator, model, catalog: config.catalog.clone(), host });
-        let worker = Worker::start(ports.clone())
-            .await
-            .map_err(|error| SetupError::Worker(error.to_string()))?;
-        Ok(Self { ports, _worker: worker })
+        let (budget, catalog) = (Arc::new(coordinator.clone()), config.catalog.clone());
+        let mailer = Mailer { bus: bus.clone(), run: Arc::default() };
+        let ports = Ports { bus, budget, model, catalog, host: host.into() };
+        let worker = Worker::with_ports(ports.clone(), None, Semaphore::MAX_PERMITS).await?;
+        Ok(Self { ports, coordinator, mailer, _worker: worker })
     }
 
     /// Models and prices.
@@ -73,26 +74,23 @@ impl Fleet {
         &self.ports.host
     }
 
-    /// A way to reach running agents from elsewhere.
+    /// A way to reach the agents of the latest run from elsewhere.
     pub fn mailer(&self) -> Mailer {
-        Mailer(self.ports.bus.clone())
+        self.mailer.clone()
     }
 
     /// Makes a scope that has spent nothing.
     pub async fn new_scope(&self, limit: Option<Money>) -> Result<ScopeId, Unavailable> {
         let scope = ScopeId::new(Uuid::new_v4().to_string());
         if let Some(amount) = limit {
-            self.ports
-                .coordinator
-                .send(Command::Limit(scope.clone(), Limit::forever(amount)))
-                .await?;
+            self.coordinator.send(Command::Limit(scope.clone(), Limit::forever(amount))).await?;
         }
         Ok(scope)
     }
 
     /// What a scope has spent.
     pub async fn spend(&self, scope: &ScopeId) -> Result<Spend, Unavailable> {
-        self.ports.coordinator.spend(scope).await
+        self.coordinator.spend(scope).await
     }
 
     /// An agent's journal, which is empty if it never started.
@@ -121,12 +119,13 @@ impl Fleet {
             background: false,
         })
         .await;
-        Ok(RunHandle { id, news, root: agent, mailer: self.mailer() })
+        *locked(&self.mailer.run) = Some(id.clone());
+        Ok(RunHandle { id, news, root: agent, bus: bus.clone() })
     }
 
     /// Stops the fleet, and waits until another may take its ledger.
     pub async fn shut_down(self) {
-        let coordinator = self.ports.coordinator.clone();
+        let coordinator = self.coordinator.clone();
         drop(self);
         coordinator.stopped().await;
     }
@@ -134,7 +133,7 @@ impl Fleet {
 
 impl Drop for Fleet {
     fn drop(&mut self) {
-        self.ports.coordinator.stop();
+        self.coordinator.stop();
     }
 }
 
@@ -144,7 +143,7 @@ pub struct RunHandle {
     pub id: ScopeId,
     news: mpsc::Receiver<News>,
     root: AgentId,
-    mailer: Mailer,
+    bus: Arc<dyn Bus>,
 }
 
 impl RunHandle {
@@ -161,17 +160,22 @@ impl RunHandle {
 
     /// Drops the run's calls and kills its tools. It still ends with an outcome.
     pub async fn interrupt(&self) {
-        self.mailer.post(&self.root, Mail::Halt(Halt::Interrupted)).await;
+        let root = Address { run: self.id.clone(), agent: self.root.clone() };
+        self.bus.post(&root, Mail::Halt(Halt::Interrupted)).await;
     }
 }
 
-/// Sends mail to agents.
+/// Sends mail to the agents of a fleet's latest run.
 #[derive(Clone)]
-pub struct Mailer(Arc<dyn Bus>);
+pub struct Mailer {
+    bus: Arc<dyn Bus>,
+    run: Arc<Mutex<Option<ScopeId>>>,
+}
 
 impl Mailer {
-    /// The mail is dropped if the agent is not running.
+    /// The mail is never read if the agent has ended.
     pub async fn post(&self, to: &AgentId, mail: Mail) {
-        self.0.post(to, mail).await;
+        let Some(run) = locked(&self.run).clone() else { return };
+        self.bus.post(&Address { run, agent: to.clone() }, mail).await;
     }
 }

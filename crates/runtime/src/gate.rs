@@ -17,10 +17,11 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::{Approval, ApprovalRequest, Ports, Speaker, run_hooks};
+use crate::{Approval, ApprovalRequest, Ports, Speaker, run_hooks, slot::Slot};
 
 pub(crate) struct Gate {
-    pub(crate) ports: Arc<Ports>,
+    pub(crate) ports: Ports,
+    pub(crate) slot: Slot,
     pub(crate) ticket: Arc<Ticket>,
     pub(crate) workspace: Workspace,
     pub(crate) policy: Arc<Policy>,
@@ -35,33 +36,41 @@ struct Clearance {
 }
 
 impl Gate {
-    pub(crate) async fn run_tool(mut self, job: ToolJob) -> (ToolEnd, Remarks) {
-        let started = Instant::now();
+    pub(crate) async fn run_tool(&mut self, job: ToolJob) -> ToolEnd {
+        self.slot.take().await;
+        let (started, mut written) = (Instant::now(), None);
         let (input, output) = match &job.stage {
             ToolStage::Finish(output) => (job.call.input.clone(), output.clone()),
             ToolStage::Run(memory) => match self.clear(&job, memory).await {
-                Err(reason) => {
-                    return (ToolEnd::Answered(ToolOutput::denied(reason)), self.remarks);
-                }
+                Err(reason) => return ToolEnd::Answered(ToolOutput::denied(reason)),
                 Ok(Clearance { input, .. }) if is_answered_by_the_loop(&job.tool.name) => {
-                    return (ToolEnd::Cleared(input, None), self.remarks);
+                    return ToolEnd::Cleared(input, None);
                 }
-                Ok(Clearance { input, path }) => match self
-                    .run(&job, &input, path.as_deref(), memory)
-                    .await
-                {
-                    page if job.tool.name == WEB_FETCH_TOOL && page.status == ToolStatus::Ok => {
-                        return (ToolEnd::Cleared(input, Some(page)), self.remarks);
+                Ok(Clearance { input, path }) => {
+                    let output = self.run(&job, &input, path.as_deref(), memory).await;
+                    if job.tool.name == WEB_FETCH_TOOL && output.status == ToolStatus::Ok {
+                        return ToolEnd::Cleared(input, Some(output));
                     }
-                    output => (input, output),
-                },
+                    written = path.filter(|_| output.status == ToolStatus::Ok);
+                    (input, output)
+                }
             },
         };
-        let output = self.follow_up(&job, &input, output, started).await;
-        (ToolEnd::Answered(output), self.remarks)
+        let mut output = self.follow_up(&job, &input, output, started).await;
+        // The change is stored before the result is, so an agent never remembers an edit that a move has lost.
+        if let Some(keeper) = self.ports.host.keeper.as_ref().filter(|_| !job.tool.read_only)
+            && let Err(cause) = keeper.save(written.as_deref()).await
+        {
+            output.status = ToolStatus::Failed;
+            output.text += &format!(
+                "\n\nThe call ran, but its changes could not be stored and may be lost: {cause}"
+            );
+        }
+        ToolEnd::Answered(output)
     }
 
-    pub(crate) async fn run_lifecycle_hooks(mut self, job: HookJob) -> (Option<String>, Remarks) {
+    pub(crate) async fn run_lifecycle_hooks(&mut self, job: HookJob) -> Option<String> {
+        self.slot.take().await;
         let transcript =
             self.ports.host.transcript.with_file_name(format!("{}.jsonl", self.ticket.agent));
         let fields = || {
@@ -72,12 +81,7 @@ impl Gate {
             fields
         };
         let verdict = self.hooks(&job.spec, job.event, &job.subject, fields).await;
-        (
-            verdict
-                .block
-                .filter(|_| matches!(job.event, HookEvent::Stop | HookEvent::SubagentStop)),
-            self.remarks,
-        )
+        verdict.block.filter(|_| matches!(job.event, HookEvent::Stop | HookEvent::SubagentStop))
     }
 
     /// Runs hooks, and takes care of what they say to the model, to the user and about stopping.
@@ -120,7 +124,8 @@ impl Gate {
     }
 
     async fn clear(&mut self, job: &ToolJob, memory: &Memory) -> Result<Clearance, String> {
-        let input = input_for_guards(job, &self.ticket.run.workspace.root);
+        let is_copy = self.ports.host.keeper.is_some();
+        let input = input_for_guards(job, &self.ticket.run.workspace.root, is_copy);
         let before =
             self.guard_hooks(job, HookEvent::PreToolUse, || call_fields(job, &input)).await?;
         let input = before.updated_input.unwrap_or(input);
@@ -181,7 +186,8 @@ impl Gate {
             reason,
             suggested_rules,
         };
-        match AssertUnwindSafe(async { approver(request).await }).catch_unwind().await {
+        let asking = AssertUnwindSafe(async { approver(request).await }).catch_unwind();
+        match self.slot.lend_during(asking).await {
             Ok(Approval::Allow { updated_input, updated_permissions }) => {
                 let rules = updated_permissions.iter().flat_map(|update| match update {
                     fleet_protocol::PermissionUpdate::AddRules(_, rules) => rules.as_slice(),
@@ -210,9 +216,10 @@ impl Gate {
         path: Option<&Path>,
         memory: &Arc<Memory>,
     ) -> ToolOutput {
-        let mut workspace = self.workspace.with_directories(&job.spec.permissions.directories);
-        if let Some(path) = path {
-            workspace = workspace.with_access_to(path);
+        let mut workspace = self.workspace.clone();
+        if !self.ports.host.is_confined {
+            workspace = workspace.with_directories(&job.spec.permissions.directories);
+            workspace = path.into_iter().fold(workspace, |it, path| it.with_access_to(path));
         }
         if self.policy.hides_anything() {
             let policy = self.policy.clone();
@@ -263,29 +270,40 @@ impl Gate {
 }
 
 /// The model's input, without the forms that would slip past a hook or the permission callback.
-fn input_for_guards(job: &ToolJob, root: &Path) -> Value {
+fn input_for_guards(job: &ToolJob, root: &Path, is_copy: bool) -> Value {
     let mut input = job.call.input.clone();
     let Some(fields) = input.as_object_mut() else { return input };
     let path = match job.tool.name.as_str() {
         "Read" | "Write" | "Edit" => fields.get_mut("file_path"),
         "NotebookEdit" => fields.get_mut("notebook_path"),
+        "Glob" | "Grep" if is_copy => fields.get_mut("path"),
         // Only the user answers the model's questions.
         ASK_USER_TOOL => fields.shift_remove("answers").and(None),
         _ => None,
     };
     // Guards compare paths as text, and those written for Claude Code expect them absolute and without `..`.
     if let Some(Value::String(path)) = path.filter(|path| **path != "") {
-        let plain = root.join(&path).components().fold(PathBuf::new(), |mut plain, part| {
-            if part == Component::ParentDir {
-                plain.pop();
-            } else {
-                plain.push(part);
-            }
-            plain
-        });
+        let given = is_copy.then(|| below_another_copy(Path::new(path), root)).flatten();
+        let plain = root.join(given.unwrap_or(Path::new(path))).components().fold(
+            PathBuf::new(),
+            |mut plain, part| {
+                if part == Component::ParentDir {
+                    plain.pop();
+                } else {
+                    plain.push(part);
+                }
+                plain
+            },
+        );
         *path = plain.to_string_lossy().into_owned();
     }
     input
+}
+
+/// Every worker names its copy of a workspace alike, so a path that the model learnt on another leads here too.
+fn below_another_copy<'a>(path: &'a Path, root: &Path) -> Option<&'a Path> {
+    let copies = path.ancestors().filter(|folder| folder.file_name() == root.file_name());
+    path.strip_prefix(copies.last().filter(|_| path.has_root())?).ok()
 }
 
 fn call_fields(job: &ToolJob, input: &Value) -> Value {

@@ -8,6 +8,8 @@ use fleet_tools::Toolbox;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
+use crate::Keeper;
+
 /// A hook in the host program. It takes and gives the same JSON as a command hook.
 pub type HookCallback =
     Arc<dyn Fn(Value) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
@@ -78,6 +80,10 @@ pub struct Host {
     pub home: Option<PathBuf>,
     /// The session's journal, which hooks are told of.
     pub transcript: PathBuf,
+    /// Whether the file tools stay in the workspace whatever is approved, as whoever approves does not own this machine.
+    pub is_confined: bool,
+    /// Stores the workspace's changes, if its agents may have to go on elsewhere.
+    pub keeper: Option<Arc<dyn Keeper>>,
 }
 
 impl From<Toolbox> for Host {
@@ -90,6 +96,8 @@ impl From<Toolbox> for Host {
             environment,
             home: None,
             transcript: PathBuf::new(),
+            is_confined: false,
+            keeper: None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Agent and worker actors: the shells that give the pure loop a journal, a model, tools and a supervisor.
 
 mod agent_actor;
+mod budget;
 mod call;
 mod config;
 mod fleet;
@@ -8,27 +9,32 @@ mod gate;
 mod hooks;
 mod host;
 mod restart;
+mod site;
+mod slot;
 mod worker;
 
 use std::sync::Arc;
 
+pub use budget::Budget;
 pub use config::{Config, SetupError, Variables};
 pub use fleet::{Fleet, Mailer, Order, RunHandle};
 use fleet_budget::Catalog;
 use fleet_bus::Bus;
-use fleet_coordinator::Coordinator;
 pub use fleet_coordinator::Unavailable;
 use fleet_model::Model;
 pub use fleet_model::{Endpoint, Provider};
 pub use hooks::{Speaker, run_hooks};
 pub use host::{Approval, ApprovalRequest, Approver, HookCallback, Host};
 pub use restart::MAX_RESTARTS;
+pub use site::{Keeper, Site, Sites, Unplaced};
+pub use worker::Worker;
 
 /// What a worker's agents reach the world through.
+#[derive(Clone)]
 struct Ports {
     bus: Arc<dyn Bus>,
-    coordinator: Coordinator,
-    model: Model,
+    budget: Arc<dyn Budget>,
+    model: Arc<Model>,
     catalog: Arc<Catalog>,
-    host: Host,
+    host: Arc<Host>,
 }

@@ -104,7 +104,9 @@ impl Projection {
                 vec![Body::StreamEvent { event, parent_tool_use_id: self.parent_call(&agent) }]
             }
             News::Remark(content) => vec![Body::System(System::Informational { content })],
-            News::ReplyBegan(_) | News::Restarting(..) | News::Ended(_) => Vec::new(),
+            News::Grew(_) | News::ReplyBegan(_) | News::Restarting(..) | News::Ended(_) => {
+                Vec::new()
+            }
         }
     }
 

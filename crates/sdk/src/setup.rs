@@ -226,6 +226,8 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
         environment,
         home,
         transcript,
+        is_confined: false,
+        keeper: None,
     };
     let fleet = Fleet::on_bus(bus, &config, &sessions::ledger_of(&past.session), host).await?;
     Ok(Prepared { fleet, mcp, past, spec, models, folder, settings })

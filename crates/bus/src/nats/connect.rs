@@ -13,7 +13,7 @@ use crate::BusError;
 /// Longer than a cluster takes to elect a new leader, and short enough for a dead worker's agents to move within 20 s.
 const DEFAULT_LEASE: Duration = Duration::from_secs(12);
 
-/// How long mail and news are kept. Journals and tickets are kept until they are removed.
+/// How long mail is kept. Journals and tickets are kept until they are removed.
 const PASSING_AGE: Duration = Duration::from_secs(7 * 86_400);
 
 const MAX_PREFIX_BYTES: usize = 32;
@@ -118,7 +118,7 @@ fn stream_config(shelf: Shelf, config: &NatsConfig) -> stream::Config {
     match shelf {
         Shelf::Journals => usual,
         Shelf::Tickets => stream::Config { retention: stream::RetentionPolicy::WorkQueue, ..usual },
-        Shelf::Mail | Shelf::News => stream::Config { max_age: PASSING_AGE, ..usual },
+        Shelf::Mail => stream::Config { max_age: PASSING_AGE, ..usual },
         Shelf::Leases => {
             stream::Config { max_age: config.lease, duplicate_window: config.lease, ..usual }
         }

@@ -10,10 +10,10 @@ use futures::TryStreamExt;
 use percent_encoding::percent_decode_str;
 
 use super::{
-    Node, lease, locked,
-    store::{Shelf, Store, failed},
+    Node, lease,
+    store::{OPENING, Shelf, Store, failed},
 };
-use crate::{Appender, BusError, JournalInfo, moment_of};
+use crate::{Appender, BusError, JournalInfo, locked, moment_of};
 
 const WRITER: &str = "Fleet-Writer";
 
@@ -24,12 +24,13 @@ pub(super) struct Claim {
     last: Option<u64>,
 }
 
-pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<Claim, BusError> {
+pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<(Claim, Vec<u8>), BusError> {
     let busy = || BusError::Busy(name.to_owned());
     if !locked(&node.claims).insert(name.to_owned()) {
         return Err(busy());
     }
     let mut claim = Claim { node: node.clone(), name: name.to_owned(), last: None };
+    let mut is_new = false;
     while claim.last.is_none() {
         let last = node.store.last(Shelf::Journals, name).await?;
         let writer =
@@ -39,14 +40,37 @@ pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<Claim, BusErro
         {
             return Err(busy());
         }
-        claim.last = claim.put(Bytes::new(), last.map_or(0, |last| last.sequence)).await?;
+        is_new = last.is_none();
+        let after = last.map_or(0, |last| last.sequence);
+        claim.last = claim.put(HeaderMap::new(), Bytes::new(), after).await?;
     }
-    Ok(claim)
+    Ok((claim, if is_new { Vec::new() } else { tail(&node.store, name, 0).await?.0 }))
+}
+
+fn opening() -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    headers.insert(OPENING, "1");
+    headers
+}
+
+pub(super) async fn create(node: &Node, name: &str, lines: Vec<u8>) -> Result<(), BusError> {
+    node.lease.check()?;
+    node.store.put(Shelf::Journals, name, opening(), lines.into(), Some(0)).await.map(drop)
 }
 
 impl Claim {
-    async fn put(&self, lines: Bytes, after: u64) -> Result<Option<u64>, BusError> {
-        let (Node { store, lease, .. }, mut headers) = (&*self.node, HeaderMap::new());
+    async fn follow_last(&mut self, headers: HeaderMap, lines: Vec<u8>) -> Result<u64, BusError> {
+        let stored = self.put(headers, lines.into(), self.last.unwrap_or(0)).await?;
+        Ok(*self.last.insert(stored.ok_or_else(|| BusError::Busy(self.name.clone()))?))
+    }
+
+    async fn put(
+        &self,
+        mut headers: HeaderMap,
+        lines: Bytes,
+        after: u64,
+    ) -> Result<Option<u64>, BusError> {
+        let Node { store, lease, .. } = &*self.node;
         lease.check()?;
         headers.insert(WRITER, lease.holder.as_str());
         let stored = lease
@@ -66,8 +90,16 @@ impl Claim {
 #[async_trait]
 impl Appender for Claim {
     async fn append(&mut self, lines: Vec<u8>) -> Result<(), BusError> {
-        let stored = self.put(lines.into(), self.last.unwrap_or(0)).await?;
-        self.last = Some(stored.ok_or_else(|| BusError::Busy(self.name.clone()))?);
+        self.follow_last(HeaderMap::new(), lines).await.map(drop)
+    }
+
+    /// What could not be erased is passed over by readers, and goes with the next replacement.
+    async fn replace(&mut self, lines: Vec<u8>) -> Result<(), BusError> {
+        let sequence = self.follow_last(opening(), lines).await?;
+        let (node, name) = (self.node.clone(), self.name.clone());
+        self.node.errand(async move {
+            let _ = node.store.erase(Shelf::Journals, &name, sequence).await;
+        });
         Ok(())
     }
 }
@@ -88,13 +120,17 @@ impl Drop for Claim {
     }
 }
 
-pub(super) async fn lines(store: &Store, name: &str) -> Result<Vec<u8>, BusError> {
-    let (mut lines, mut after) = (Vec::new(), 0);
-    while let Some(entry) = store.next(Shelf::Journals, name, after).await? {
+pub(super) async fn tail(
+    store: &Store,
+    name: &str,
+    mut mark: u64,
+) -> Result<(Vec<u8>, u64), BusError> {
+    let mut lines = Vec::new();
+    for entry in store.entries(Shelf::Journals, name, mark).await? {
         lines.extend(store.body(Shelf::Journals, &entry.headers, &entry.payload).await?);
-        after = entry.sequence;
+        mark = entry.sequence;
     }
-    Ok(lines)
+    Ok((lines, mark))
 }
 
 pub(super) async fn list(store: &Store) -> Result<Vec<JournalInfo>, BusError> {

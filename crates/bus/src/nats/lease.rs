@@ -11,11 +11,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{
-    locked,
-    store::{Shelf, Store},
-};
-use crate::BusError;
+use super::store::{Shelf, Store};
+use crate::{BusError, locked};
 
 const RENEWALS_PER_LEASE: u32 = 6;
 

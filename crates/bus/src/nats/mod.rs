@@ -5,31 +5,35 @@
 mod connect;
 mod journal;
 mod lease;
+mod live;
+mod mail;
 mod queue;
 mod store;
-mod tail;
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use async_trait::async_trait;
+use bytes::Bytes;
 pub use connect::NatsConfig;
-use fleet_protocol::{AgentId, Mail, News, ScopeId, Ticket};
+use fleet_protocol::{Address, Mail, News, ScopeId, Ticket};
 use lease::Lease;
+use mail::Mailroom;
 use queue::Queue;
 use store::{Shelf, Store};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{Appender, Bus, BusError, Delivery, JournalInfo};
+use crate::{Appender, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox};
 
 /// What a bus shares with its tasks and its appenders.
 struct Node {
     store: Store,
     lease: Lease,
     queue: Queue,
+    mailroom: Mailroom,
     /// The journals that this process is writing.
     claims: Mutex<HashSet<String>>,
     runtime: tokio::runtime::Handle,
@@ -57,10 +61,6 @@ impl Node {
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// One process's place on the bus. It holds a lease, without which it can write nothing.
 pub struct NatsBus {
     node: Arc<Node>,
@@ -73,7 +73,14 @@ impl NatsBus {
         let store = connect::open(config).await?;
         let (queue, lease) = (Queue::open(&store).await?, Lease::take(&store).await?);
         let runtime = tokio::runtime::Handle::current();
-        let node = Arc::new(Node { store, lease, queue, claims: Mutex::default(), runtime });
+        let node = Arc::new(Node {
+            store,
+            lease,
+            queue,
+            mailroom: Mailroom::default(),
+            claims: Mutex::default(),
+            runtime,
+        });
         let beating = node.clone();
         let heartbeat = node.runtime.spawn(async move {
             let _lost = beating.lease.lost.drop_guard_ref();
@@ -88,6 +95,16 @@ impl NatsBus {
     pub fn lease_lost(&self) -> CancellationToken {
         self.node.lease.lost.child_token()
     }
+
+    /// Gives the lease up, so that others need not wait for it to end. Whatever it covers must have stopped.
+    pub async fn leave(&self) {
+        let Node { store, lease, .. } = &*self.node;
+        if lease.check().is_ok() {
+            lease.lost.cancel();
+            let erased = store.erase(Shelf::Leases, &lease.holder, u64::MAX);
+            let _ = tokio::time::timeout(lease::length(store) / 6, erased).await;
+        }
+    }
 }
 
 impl Drop for NatsBus {
@@ -99,12 +116,16 @@ impl Drop for NatsBus {
 #[async_trait]
 impl Bus for NatsBus {
     async fn claim_journal(&self, name: &str) -> Result<(Box<dyn Appender>, Vec<u8>), BusError> {
-        let claim = journal::claim(&self.node, name).await?;
-        Ok((Box::new(claim), self.journal_lines(name).await?))
+        let (claim, lines) = journal::claim(&self.node, name).await?;
+        Ok((Box::new(claim), lines))
     }
 
-    async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError> {
-        journal::lines(&self.node.store, name).await
+    async fn create_journal(&self, name: &str, lines: Vec<u8>) -> Result<(), BusError> {
+        journal::create(&self.node, name, lines).await
+    }
+
+    async fn journal_tail(&self, name: &str, mark: u64) -> Result<(Vec<u8>, u64), BusError> {
+        journal::tail(&self.node.store, name, mark).await
     }
 
     async fn list_journals(&self) -> Result<Vec<JournalInfo>, BusError> {
@@ -113,7 +134,7 @@ impl Bus for NatsBus {
 
     async fn remove_journal(&self, name: &str) -> Result<(), BusError> {
         let _claim = journal::claim(&self.node, name).await?;
-        self.node.store.erase(Shelf::Journals, name).await
+        self.node.store.erase(Shelf::Journals, name, u64::MAX).await
     }
 
     async fn submit(&self, ticket: Ticket) {
@@ -124,27 +145,38 @@ impl Bus for NatsBus {
         self.node.insist(|| queue::next(&self.node)).await
     }
 
-    async fn finish(&self, agent: &AgentId) {
-        self.node.insist(|| queue::finish(&self.node, agent)).await;
+    async fn finish(&self, agent: &Address) {
+        if self.node.lease.check().is_ok() {
+            queue::finish(&self.node, agent).await;
+        }
     }
 
-    async fn post(&self, to: &AgentId, mail: Mail) {
-        self.node.insist(|| queue::post(&self.node.store, to, &mail)).await;
+    async fn hand_back(&self, ticket: &Ticket) {
+        let address = ticket.address();
+        self.node.insist(|| queue::hand_back(&self.node, &address)).await;
+    }
+
+    async fn mailbox(&self, of: &Address) -> Option<Mailbox> {
+        self.node.insist(|| mail::open(&self.node, of)).await
+    }
+
+    async fn post(&self, to: &Address, mail: Mail) {
+        self.node.insist(|| mail::post(&self.node.store, to, &mail)).await;
     }
 
     async fn follow(&self, run: &ScopeId) -> mpsc::Receiver<News> {
-        let last =
-            self.node.insist(|| self.node.store.last(Shelf::News, run.as_str())).await.flatten();
-        let after = last.map_or(0, |last| last.sequence);
-        tail::follow(&self.node, Shelf::News, run.to_string(), after, |news| {
-            matches!(news, News::Ended(_))
-        })
-        .0
+        live::follow(&self.node, run).await
     }
 
     async fn publish(&self, run: &ScopeId, news: News) {
-        self.node
-            .insist(|| tail::announce(&self.node.store, Shelf::News, run.as_str(), &news))
-            .await;
+        live::publish(&self.node.store, run, &news).await;
+    }
+
+    async fn serve(&self, service: &str, handler: Handler) {
+        live::serve(&self.node, service, handler).await;
+    }
+
+    async fn ask(&self, service: &str, question: Bytes) -> Result<Option<Bytes>, BusError> {
+        live::ask(&self.node, service, question).await
     }
 }

@@ -27,6 +27,9 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// The server's limit on a message counts its headers too.
 const HEADER_ROOM: usize = 4_096;
 
+/// Marks an entry before which nothing of its key counts.
+pub(super) const OPENING: &str = "Fleet-Opening";
+
 const BLOB: &str = "Fleet-Blob";
 const ESCAPED_IN_SUBJECTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -36,16 +39,14 @@ pub(super) enum Shelf {
     Journals,
     Tickets,
     Mail,
-    News,
     Leases,
 }
 
 impl Shelf {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Journals, Self::Tickets, Self::Mail, Self::News, Self::Leases];
+    pub(super) const ALL: [Self; 4] = [Self::Journals, Self::Tickets, Self::Mail, Self::Leases];
 
     pub(super) fn name(self) -> &'static str {
-        ["journals", "tickets", "mail", "news", "leases"][self as usize]
+        ["journals", "tickets", "mail", "leases"][self as usize]
     }
 }
 
@@ -57,6 +58,10 @@ pub(super) struct Store {
     pub(super) streams: Vec<Stream>,
     pub(super) lasting_blobs: ObjectStore,
     pub(super) passing_blobs: ObjectStore,
+}
+
+pub(super) fn escaped(key: &str) -> impl Display {
+    utf8_percent_encode(key, ESCAPED_IN_SUBJECTS)
 }
 
 pub(super) fn failed(cause: impl Display) -> BusError {
@@ -90,12 +95,7 @@ impl Store {
     }
 
     pub(super) fn subject(&self, shelf: Shelf, key: &str) -> String {
-        format!(
-            "{}.{}.{}",
-            self.prefix,
-            shelf.name(),
-            utf8_percent_encode(key, ESCAPED_IN_SUBJECTS)
-        )
+        format!("{}.{}.{}", self.prefix, shelf.name(), escaped(key))
     }
 
     fn blobs(&self, shelf: Shelf) -> &ObjectStore {
@@ -106,6 +106,25 @@ impl Store {
         }
     }
 
+    /// What to send for a body. One past the server's payload limit is stored as a blob, which the headers then name.
+    pub(super) async fn fit(
+        &self,
+        shelf: Shelf,
+        headers: &mut HeaderMap,
+        body: Bytes,
+    ) -> Result<Bytes, BusError> {
+        if body.len() + HEADER_ROOM <= self.client.max_payload() {
+            return Ok(body);
+        }
+        let name = Uuid::new_v4().to_string();
+        Box::pin(patiently(|| async {
+            self.blobs(shelf).put(name.as_str(), &mut &body[..]).await
+        }))
+        .await?;
+        headers.insert(BLOB, name);
+        Ok(Bytes::new())
+    }
+
     /// Stores an entry and returns its sequence. With `after`, it does so only if that is the sequence of the key's last
     /// entry, or 0 for none, and otherwise returns `None`.
     pub(super) async fn put(
@@ -113,16 +132,10 @@ impl Store {
         shelf: Shelf,
         key: &str,
         mut headers: HeaderMap,
-        mut body: Bytes,
+        body: Bytes,
         after: Option<u64>,
     ) -> Result<Option<u64>, BusError> {
-        let id = Uuid::new_v4().to_string();
-        if body.len() + HEADER_ROOM > self.client.server_info().max_payload {
-            patiently(|| async { self.blobs(shelf).put(id.as_str(), &mut &body[..]).await })
-                .await?;
-            headers.insert(BLOB, id.as_str());
-            body = Bytes::new();
-        }
+        let (id, body) = (Uuid::new_v4().to_string(), self.fit(shelf, &mut headers, body).await?);
         // A timeout leaves it unknown whether the entry was stored. The id makes a second try harmless.
         let mut message =
             PublishMessage::build().payload(body).headers(headers.clone()).message_id(&id);
@@ -160,17 +173,41 @@ impl Store {
     pub(super) async fn next(
         &self,
         shelf: Shelf,
-        key: &str,
+        subject: &str,
         after: u64,
     ) -> Result<Option<StreamMessage>, BusError> {
         let ask = || {
             self.stream(shelf)
                 .raw_message_builder()
-                .next_by_subject(self.subject(shelf, key))
+                .next_by_subject(subject)
                 .sequence(after + 1)
                 .send()
         };
         patiently(|| async { found(ask().await) }).await
+    }
+
+    /// A key's entries after a sequence. A search that finds nothing reads the rest of the stream, so none is made.
+    pub(super) async fn entries(
+        &self,
+        shelf: Shelf,
+        key: &str,
+        mut after: u64,
+    ) -> Result<Vec<StreamMessage>, BusError> {
+        let (mut entries, subject) = (Vec::new(), self.subject(shelf, key));
+        let Some(last) = self.last(shelf, key).await? else { return Ok(entries) };
+        if after < last.sequence && last.headers.get(OPENING).is_some() {
+            return Ok(vec![last]);
+        }
+        while after < last.sequence
+            && let Some(entry) = self.next(shelf, &subject, after).await?
+        {
+            after = entry.sequence;
+            if entry.headers.get(OPENING).is_some() {
+                entries.clear();
+            }
+            entries.push(entry);
+        }
+        Ok(entries)
     }
 
     /// An entry's body, wherever it is.
@@ -192,7 +229,7 @@ impl Store {
                 .map_err(failed)?;
             Ok::<_, BusError>(body.into())
         };
-        patiently(read).await
+        Box::pin(patiently(read)).await
     }
 
     /// One that is left behind wastes room and nothing more.
@@ -202,22 +239,18 @@ impl Store {
         }
     }
 
-    /// Removes a key's entries, and then their blobs, so that no entry is ever left without its body.
-    pub(super) async fn erase(&self, shelf: Shelf, key: &str) -> Result<(), BusError> {
-        let (mut after, mut headers) = (0, Vec::new());
-        while let Some(entry) = self.next(shelf, key, after).await? {
+    /// Removes a key's entries before a sequence, and then their blobs, so that no entry is ever left without its body.
+    pub(super) async fn erase(&self, shelf: Shelf, key: &str, before: u64) -> Result<(), BusError> {
+        let (mut after, mut headers, subject) = (0, Vec::new(), self.subject(shelf, key));
+        while let Some(entry) = self.next(shelf, &subject, after).await?
+            && entry.sequence < before
+        {
             after = entry.sequence;
-            headers.push(entry.headers);
+            headers.extend(Some(entry.headers).filter(|headers| headers.get(BLOB).is_some()));
         }
         if after > 0 {
-            patiently(|| {
-                self.stream(shelf)
-                    .purge()
-                    .filter(self.subject(shelf, key))
-                    .sequence(after + 1)
-                    .into_future()
-            })
-            .await?;
+            let purge = || self.stream(shelf).purge().filter(&subject).sequence(after + 1);
+            patiently(|| purge().into_future()).await?;
         }
         for headers in &headers {
             self.drop_blob(shelf, headers).await;

@@ -1,9 +1,9 @@
 //! What every bus promises.
 
-use fleet_bus::{Bus, BusError, Journal, read_journal};
-use fleet_protocol::{Ending, Halt, Mail, News, Outcome, ScopeId};
+use fleet_bus::{Bus, BusError, Journal, Service, Tail, read_journal, write_once};
+use fleet_protocol::{Address, Ending, Halt, Mail, News, Outcome, ScopeId};
 
-use crate::{FORMAT, agent, open, ticket};
+use crate::{FORMAT, address, agent, open, ticket};
 
 macro_rules! on_both_buses {
     ($($promise:ident),* $(,)?) => {
@@ -28,8 +28,12 @@ macro_rules! on_both_buses {
 on_both_buses!(
     a_journal_has_one_writer_and_any_number_of_readers,
     journals_are_listed_by_their_own_names_until_removed,
-    a_running_agent_is_not_delivered_twice_and_misses_no_mail,
-    mail_for_an_agent_that_is_not_running_is_dropped,
+    a_journal_is_read_as_it_grows_and_can_be_rewritten,
+    the_first_to_write_once_wins,
+    an_unfinished_ticket_is_not_delivered_twice,
+    a_ticket_that_is_handed_back_counts_no_death,
+    mail_waits_for_its_reader_and_stays_in_its_run,
+    a_question_waits_for_whoever_answers,
     news_arrives_in_order_from_when_it_is_followed_until_the_end,
     a_follower_that_left_holds_nothing_up,
     nothing_is_too_large,
@@ -66,31 +70,73 @@ async fn journals_are_listed_by_their_own_names_until_removed(bus: &dyn Bus) {
     );
 }
 
-async fn a_running_agent_is_not_delivered_twice_and_misses_no_mail(bus: &dyn Bus) {
-    bus.submit(ticket("first")).await;
-    bus.post(&agent(), Mail::Halt(Halt::Orphaned)).await;
-    bus.submit(ticket("while queued")).await;
-    let mut delivery = bus.next_delivery().await.unwrap();
-    assert_eq!((&delivery.ticket, delivery.attempt), (&ticket("first"), 1));
-    bus.submit(ticket("while running")).await;
-    bus.post(&agent(), Mail::Halt(Halt::Interrupted)).await;
-    for halt in [Halt::Orphaned, Halt::Interrupted] {
-        assert_eq!(delivery.mailbox.recv().await, Some(Mail::Halt(halt)));
+async fn a_journal_is_read_as_it_grows_and_can_be_rewritten(bus: &dyn Bus) {
+    let ((mut journal, _), mut tail) = (open(bus).await.unwrap(), Tail::new("j", FORMAT));
+    for batch in [&[][..], &[1, 2], &[], &[3]] {
+        journal.append(batch).await.unwrap();
+        assert_eq!(tail.read::<u32>(bus).await.unwrap(), batch);
     }
-    bus.finish(&agent()).await;
-    assert_eq!(delivery.mailbox.recv().await, None);
-    bus.submit(ticket("second")).await;
-    assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket("second"));
+    journal.rewrite(&[6]).await.unwrap();
+    assert_eq!(read_journal::<u32>(bus, "j", FORMAT).await.unwrap(), [6]);
+    assert!(matches!(open(bus).await, Err(BusError::Busy(_))));
+    journal.append(&[7]).await.unwrap();
+    drop(journal);
+    assert_eq!(open(bus).await.unwrap().1, [6, 7]);
 }
 
-async fn mail_for_an_agent_that_is_not_running_is_dropped(bus: &dyn Bus) {
-    for halt in [Halt::Orphaned, Halt::TimedOut(1)] {
-        bus.post(&agent(), Mail::Halt(Halt::Interrupted)).await;
-        bus.submit(ticket("task")).await;
-        bus.post(&agent(), Mail::Halt(halt.clone())).await;
-        assert_eq!(bus.next_delivery().await.unwrap().mailbox.recv().await, Some(Mail::Halt(halt)));
-        bus.finish(&agent()).await;
+async fn the_first_to_write_once_wins(bus: &dyn Bus) {
+    for number in [1, 2] {
+        write_once(bus, "j", FORMAT, &number).await.unwrap();
+        assert_eq!(read_journal::<u32>(bus, "j", FORMAT).await.unwrap(), [1]);
     }
+}
+
+async fn an_unfinished_ticket_is_not_delivered_twice(bus: &dyn Bus) {
+    bus.submit(ticket("first")).await;
+    bus.submit(ticket("while queued")).await;
+    assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket("first"));
+    bus.submit(ticket("while running")).await;
+    let mut of_another_run = ticket("second");
+    std::sync::Arc::make_mut(&mut of_another_run.run).id = ScopeId::new("other");
+    bus.submit(of_another_run.clone()).await;
+    assert_eq!(bus.next_delivery().await.unwrap().ticket, of_another_run);
+}
+
+async fn a_ticket_that_is_handed_back_counts_no_death(bus: &dyn Bus) {
+    bus.submit(ticket("task")).await;
+    for _ in 0..7 {
+        let delivery = bus.next_delivery().await.unwrap();
+        assert_eq!((&delivery.ticket, delivery.deaths), (&ticket("task"), 0));
+        bus.hand_back(&delivery.ticket).await;
+    }
+}
+
+async fn mail_waits_for_its_reader_and_stays_in_its_run(bus: &dyn Bus) {
+    let letter = |number| Mail::Halt(Halt::TimedOut(number));
+    let elsewhere = Address { run: ScopeId::new("other"), ..address() };
+    for number in 0..100 {
+        bus.post(&address(), letter(number)).await;
+    }
+    let mut mailbox = bus.mailbox(&address()).await.unwrap();
+    assert_eq!(mailbox.earlier, Vec::from_iter((0..100).map(letter)));
+    bus.post(&elsewhere, letter(666)).await;
+    bus.post(&address(), letter(100)).await;
+    assert_eq!(mailbox.later.recv().await, Some(letter(100)));
+    assert_eq!(bus.mailbox(&address()).await.unwrap().earlier.len(), 101);
+}
+
+async fn a_question_waits_for_whoever_answers(bus: &dyn Bus) {
+    const ECHO: Service<String, String> = Service::named("echo");
+    let answering = async {
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        ECHO.serve(bus, |text| async move { Some(text.repeat(2)) }).await;
+    };
+    let asking = async {
+        for text in ["a".to_owned(), "x".repeat(2 << 20)] {
+            assert!(ECHO.ask(bus, &text).await.unwrap() == text.repeat(2));
+        }
+    };
+    tokio::select! { () = answering => panic!("the service ended"), () = asking => {} }
 }
 
 async fn news_arrives_in_order_from_when_it_is_followed_until_the_end(bus: &dyn Bus) {
@@ -133,12 +179,11 @@ async fn nothing_is_too_large(bus: &dyn Bus) {
 
     let mut follower = bus.follow(&run).await;
     bus.submit(ticket(&large)).await;
-    bus.post(&agent(), Mail::Halt(Halt::ByHook(large.clone()))).await;
+    bus.post(&address(), Mail::Halt(Halt::ByHook(large.clone()))).await;
     bus.publish(&run, News::Remark(large.clone())).await;
-    let mut delivery = bus.next_delivery().await.unwrap();
+    assert!(bus.next_delivery().await.unwrap().ticket == ticket(&large));
     assert!(
-        delivery.ticket == ticket(&large)
-            && delivery.mailbox.recv().await == Some(Mail::Halt(Halt::ByHook(large.clone())))
+        bus.mailbox(&address()).await.unwrap().earlier == [Mail::Halt(Halt::ByHook(large.clone()))]
     );
     assert!(follower.recv().await == Some(News::Remark(large)));
 }

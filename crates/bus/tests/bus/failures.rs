@@ -6,7 +6,7 @@ use fleet_bus::{Bus, BusError, NatsBus, NatsConfig};
 use fleet_protocol::{Halt, Mail};
 use fleet_testkit::NatsServer;
 
-use crate::{agent, eventually, join, open, ticket};
+use crate::{address, eventually, join, open, ticket};
 
 #[tokio::test]
 async fn a_journal_is_busy_for_other_processes_until_its_writer_lets_go() {
@@ -28,19 +28,16 @@ async fn a_dead_workers_agent_moves_with_its_journal_and_all_its_mail() {
     let server = NatsServer::start("");
     let (dying, heir) = (join(&server, 3).await, join(&server, 3).await);
     heir.submit(ticket("task")).await;
-    heir.post(&agent(), Mail::Halt(Halt::Orphaned)).await;
-    dying.next_delivery().await.unwrap().mailbox.recv().await.unwrap();
+    heir.post(&address(), Mail::Halt(Halt::Orphaned)).await;
+    dying.next_delivery().await.unwrap();
     let (mut stale, _) = open(&dying).await.unwrap();
     stale.append(&[1]).await.unwrap();
     let while_it_lives = tokio::time::timeout(Duration::from_secs(6), heir.next_delivery()).await;
     assert!(while_it_lives.is_err(), "a ticket stays with a worker that keeps its lease");
 
     drop(dying);
-    let mut delivery = heir.next_delivery().await.unwrap();
-    assert_eq!(
-        (delivery.attempt > 1, delivery.mailbox.recv().await),
-        (true, Some(Mail::Halt(Halt::Orphaned)))
-    );
+    assert!(heir.next_delivery().await.unwrap().deaths > 0);
+    assert_eq!(heir.mailbox(&address()).await.unwrap().earlier, [Mail::Halt(Halt::Orphaned)]);
     let (mut journal, stored) = open(&heir).await.expect("the lease ends before the ticket moves");
     assert!(stored == [1] && matches!(stale.append(&[666]).await, Err(BusError::LeaseLost)));
     journal.append(&[2]).await.unwrap();
@@ -59,6 +56,7 @@ async fn a_process_that_was_cut_off_for_longer_than_its_lease_can_do_nothing_mor
     assert!(matches!(journal.append(&[666]).await, Err(BusError::LeaseLost)));
     cut_off.submit(ticket("from the dead")).await;
     assert!(cut_off.next_delivery().await.is_none());
+    assert!(matches!(cut_off.ask("grants", "?".into()).await, Err(BusError::LeaseLost)));
     let heir = join(&server, 3).await;
     heir.submit(ticket("from the living")).await;
     assert_eq!(heir.next_delivery().await.unwrap().ticket, ticket("from the living"));
@@ -97,9 +95,11 @@ async fn with_three_replicas_each_server_in_turn_can_die_under_a_writer() {
             }
             journal.append(&[number]).await.unwrap();
         }
-        bus.submit(ticket(&round.to_string())).await;
-        assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket(&round.to_string()));
-        bus.finish(&agent()).await;
+        let mut ticket = ticket("task");
+        ticket.agent = ticket.agent.child(round.into());
+        bus.submit(ticket.clone()).await;
+        assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket);
+        bus.finish(&ticket.address()).await;
     }
     drop(journal);
     assert_eq!(open(&bus).await.unwrap().1, Vec::from_iter(0..60));

@@ -9,7 +9,7 @@ mod failures;
 use std::{sync::Arc, time::Duration};
 
 use fleet_bus::{Bus, BusError, EmbeddedBus, Journal, NatsBus, NatsConfig};
-use fleet_protocol::{AgentId, Format, Prompt, Run, ScopeId, Ticket, WorkspaceSpec};
+use fleet_protocol::{Address, AgentId, Format, Prompt, Run, ScopeId, Ticket, WorkspaceSpec};
 use fleet_testkit::NatsServer;
 use tempfile::TempDir;
 
@@ -36,6 +36,10 @@ async fn open(bus: &dyn Bus) -> Result<(Journal<u32>, Vec<u32>), BusError> {
 
 fn agent() -> AgentId {
     AgentId::new("a")
+}
+
+fn address() -> Address {
+    ticket("").address()
 }
 
 fn ticket(task: &str) -> Ticket {

@@ -1,0 +1,156 @@
+//! The ways in which an agent leaves a worker.
+
+use std::panic::AssertUnwindSafe;
+
+use fleet_budget::Command;
+use fleet_bus::{Journal, locked, now};
+use fleet_protocol::{
+    AGENT_JOURNAL, Address, Ending, Event, FailureKind, Halt, Mail, News, Outcome, Record, ScopeId,
+    Ticket,
+};
+use futures::FutureExt;
+use ractor::ActorProcessingErr;
+use tokio::time::Instant;
+
+use super::{
+    Message,
+    roster::{Life, Roster, Supervised},
+};
+use crate::{Ports, Unplaced};
+
+fn crashed(cause: String) -> Outcome {
+    Outcome::bare(Ending::Failed(FailureKind::Crashed, cause))
+}
+
+impl Roster {
+    pub(super) fn fail(&mut self, agent: Address, cause: String) {
+        let (bus, me) = (self.ports.bus.clone(), self.me.clone());
+        let Some(supervised) = self.find(&agent) else { return };
+        let Some(delay) = supervised.restarts.after_failure(Instant::now()) else {
+            return self.give_up(agent, cause);
+        };
+        supervised.life = Life::Starting;
+        self.errands.spawn(async move {
+            bus.publish(&agent.run, News::Restarting(agent.agent.clone(), cause)).await;
+            tokio::time::sleep(delay).await;
+            let _ = me.cast(Message::Restart(agent));
+        });
+    }
+
+    pub(super) fn give_up(&mut self, agent: Address, cause: String) {
+        let (ports, me) = (self.ports.clone(), self.me.clone());
+        let Some(supervised) = self.find(&agent) else { return };
+        let ticket = supervised.ticket.clone();
+        supervised.life = Life::Burying;
+        self.orphan_subagents(&agent);
+        self.errands.spawn(async move {
+            let outcome = crashed(format!("The agent kept failing: {cause}"));
+            // Whatever failed the agent may fail this too. Its parent must hear all the same.
+            let _ = AssertUnwindSafe(bury(&ports, &ticket, &outcome)).catch_unwind().await;
+            let _ = me.cast(Message::Buried(agent, outcome));
+        });
+    }
+
+    /// Its journal is left as it is, so that it can be resumed once the cause is mended.
+    pub(super) fn turn_away(&mut self, agent: Address, why: Unplaced) {
+        self.orphan_subagents(&agent);
+        match why {
+            Unplaced::Over => self.end(agent, None),
+            Unplaced::Failed(cause) => self.end(agent, Some(crashed(cause))),
+        }
+    }
+
+    fn orphan_subagents(&mut self, of: &Address) {
+        for agent in self.find(of).map(|parent| parent.subagents.clone()).unwrap_or_default() {
+            self.deliver(&Address { agent, ..of.clone() }, Mail::Halt(Halt::Orphaned));
+        }
+    }
+
+    pub(super) fn end(
+        &mut self,
+        Address { run: id, mut agent }: Address,
+        outcome: Option<Outcome>,
+    ) {
+        let Some(run) = self.runs.get_mut(&id) else { return };
+        if let Some(supervised) = run.get_mut(&agent) {
+            supervised.life = Life::Ended(outcome.map(Box::new));
+        }
+        let is_done =
+            |it: &Supervised| matches!(it.life, Life::Ended(_)) && it.subagents.is_empty();
+        let mut done = Vec::new();
+        while run.get(&agent).is_some_and(is_done) {
+            done.extend(run.remove(&agent));
+            let parent = done.last().and_then(|done| run.get_mut(done.ticket.parent.as_ref()?));
+            let Some(parent) = parent else { break };
+            parent.subagents.remove(&agent);
+            agent = parent.ticket.agent.clone();
+        }
+        done.into_iter().for_each(|supervised| self.see_off(supervised));
+        self.hand_on_if_quiet(&id);
+    }
+
+    pub(super) fn park(&mut self, agent: &Address) {
+        if let Some(supervised) = self.find(agent) {
+            supervised.life = Life::Parked;
+        }
+        self.hand_on_if_quiet(&agent.run);
+    }
+
+    /// A run's agents leave together, because they may share a folder.
+    fn hand_on_if_quiet(&mut self, id: &ScopeId) {
+        let is_quiet = |it: &Supervised| matches!(it.life, Life::Parked | Life::Ended(_));
+        if self.runs.get(id).is_some_and(|run| run.values().all(is_quiet)) {
+            let run = self.runs.remove(id).unwrap_or_default();
+            run.into_values().for_each(|supervised| self.see_off(supervised));
+        }
+    }
+
+    /// The ticket is finished last, so a worker that dies on the way leaves the report to another.
+    fn see_off(&mut self, supervised: Supervised) {
+        let (Ports { bus, host, .. }, sites) = (self.ports.clone(), self.sites.clone());
+        let site = locked(&supervised.site).take();
+        // A root's background commands are still wanted for its next prompt.
+        if supervised.ticket.parent.is_some() {
+            site.as_ref()
+                .map_or(&host, |site| &site.host)
+                .toolbox
+                .release(&supervised.ticket.agent);
+        }
+        drop(site);
+        self.errands.spawn(async move {
+            let Supervised { ticket, life, was_queued, .. } = &{ supervised };
+            match (life, &ticket.parent) {
+                (Life::Ended(None), _) => {}
+                (Life::Ended(Some(outcome)), Some(parent)) => {
+                    let report = Mail::SubagentEnded(ticket.agent.clone(), outcome.clone());
+                    bus.post(&ticket.address_of(parent), report).await;
+                }
+                (Life::Ended(Some(outcome)), None) => {
+                    if let Some(sites) = sites {
+                        sites.conclude(ticket, outcome).await;
+                    }
+                    bus.publish(&ticket.run.id, News::Ended(Outcome::clone(outcome))).await;
+                }
+                _ if *was_queued => return bus.hand_back(ticket).await,
+                _ => {}
+            }
+            bus.finish(&ticket.address()).await;
+        });
+    }
+}
+
+/// Closes the books and the journal of an agent that cannot do so itself, and stops its subagents wherever they are.
+async fn bury(ports: &Ports, ticket: &Ticket, outcome: &Outcome) -> Result<(), ActorProcessingErr> {
+    ports.budget.send(Command::Abandon(Some(ticket.agent.clone()))).await?;
+    let (mut journal, records) =
+        Journal::<Record>::open(&*ports.bus, ticket.agent.as_str(), AGENT_JOURNAL).await?;
+    for record in &records {
+        if let Event::SubagentStarted(subagent) = &record.event {
+            ports.bus.post(&ticket.address_of(&subagent.agent), Mail::Halt(Halt::Orphaned)).await;
+        }
+    }
+    if !records.is_empty() {
+        journal.append(&[Record { at: now(), event: Event::Finished(outcome.clone()) }]).await?;
+    }
+    Ok(())
+}
