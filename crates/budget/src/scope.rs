@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use fleet_protocol::ScopeId;
 
 const FLEET: &str = "fleet";
-const TEAM: &str = "team:";
 const REPOSITORY: &str = "repository:";
 const RUN: &str = "run:";
 
@@ -25,7 +24,7 @@ impl Kind {
     pub(crate) fn of(scope: &ScopeId) -> Self {
         match scope.as_str() {
             FLEET => Self::Fleet,
-            name if name.starts_with(TEAM) => Self::Team,
+            _ if scope.team_name().is_some() => Self::Team,
             name if name.starts_with(REPOSITORY) => Self::Repository,
             name if name.starts_with(RUN) && name.contains('/') => Self::Prompt,
             _ => Self::Other,
@@ -45,20 +44,19 @@ pub(crate) fn within<'a, T>(
     map: &'a BTreeMap<ScopeId, T>,
     scope: &ScopeId,
 ) -> impl Iterator<Item = Found<'a, T>> + use<'a, T> {
-    map.get_key_value(scope).into_iter().chain(starting(map, &format!("{scope}/")))
+    map.get_key_value(scope).into_iter().chain(starting(map, scope.part("")))
 }
 
 /// The entries of the fleet, the teams and the repositories, in that order.
 pub(crate) fn shared<T>(map: &BTreeMap<ScopeId, T>) -> impl Iterator<Item = Found<'_, T>> {
-    let fleet = map.get_key_value(&ScopeId::new(FLEET));
-    fleet.into_iter().chain(starting(map, TEAM)).chain(starting(map, REPOSITORY))
+    let fleet = map.get_key_value(&ScopeId::fleet());
+    fleet
+        .into_iter()
+        .chain(starting(map, ScopeId::team("")))
+        .chain(starting(map, ScopeId::repository("")))
 }
 
-fn starting<'a, T>(
-    map: &'a BTreeMap<ScopeId, T>,
-    prefix: &str,
-) -> impl Iterator<Item = Found<'a, T>> + use<'a, T> {
-    let prefix = ScopeId::new(prefix);
+fn starting<T>(map: &BTreeMap<ScopeId, T>, prefix: ScopeId) -> impl Iterator<Item = Found<'_, T>> {
     map.range(&prefix..).take_while(move |(scope, _)| scope.as_str().starts_with(prefix.as_str()))
 }
 
