@@ -92,6 +92,11 @@ impl Desk {
         for reply in receipts {
             let _ = reply.send(stored.clone());
         }
+        if let Ok(store) = &mut self.store
+            && let Err(error) = store.shorten(&mut self.grants).await
+        {
+            self.fail(error, &[]);
+        }
     }
 
     /// Frees the ledger for another writer.

@@ -131,3 +131,52 @@ async fn a_ledger_is_busy_until_its_coordinator_stops() {
     let _successor = office.restart(coordinator).await;
     assert!(poll!(broken).is_ready());
 }
+
+#[tokio::test]
+async fn totals_survive_a_rewrite_and_a_restart() {
+    let (office, coordinator) = Office::open().await;
+    coordinator
+        .send(Command::Limit(fleet(), Limit::forever(Money::from_cents(900_000))))
+        .await
+        .unwrap();
+    let (open, unconfirmed) = (request(100_000), request(100_001));
+    coordinator.hold(open.clone()).await.unwrap();
+    coordinator.hold(unconfirmed.clone()).await.unwrap();
+    coordinator.send(Command::Close(unconfirmed.id, Closing::Unconfirmed)).await.unwrap();
+    for start in (0..26_000).step_by(1_000) {
+        join_all((start..start + 1_000).map(async |position| {
+            assert_eq!(coordinator.hold(request(position)).await.unwrap(), GRANTED);
+            coordinator.send(settle(position)).await.unwrap();
+        }))
+        .await;
+    }
+    let before = coordinator.statement().await.unwrap();
+    assert!(office.stored_entries() < 2_100, "52,000 entries were written");
+
+    let coordinator = office.restart(coordinator).await;
+    let after = coordinator.statement().await.unwrap();
+    let (fleet_before, fleet_after) = (&before.scopes[0], &after.scopes[0]);
+    assert_eq!(fleet_after.forever.confirmed, Money::from_cents(26_000));
+    assert_eq!(
+        (&fleet_after.forever, &fleet_after.limits),
+        (&fleet_before.forever, &fleet_before.limits)
+    );
+    assert_eq!(after.unconfirmed, before.unconfirmed);
+    assert_eq!(coordinator.hold(request(0)).await.unwrap(), Answer::Stale);
+    coordinator.send(settle(open.id.position)).await.unwrap();
+    assert_eq!(coordinator.spend(&fleet()).await.unwrap().held, Money::ZERO);
+}
+
+#[tokio::test]
+async fn a_failed_rewrite_breaks_it_and_turns_waiters_away() {
+    let (office, coordinator) = Office::open().await;
+    coordinator.send(Command::Suspend(true)).await.unwrap();
+    let mut waiter = pin!(coordinator.hold(request(100_000)));
+    assert!(poll!(&mut waiter).is_pending());
+    // Appends still reach the open file, but no new one can be made.
+    std::fs::remove_dir_all(office.bus.path("ledger").unwrap().parent().unwrap()).unwrap();
+    join_all((0..50_000).map(|position| coordinator.send(settle(position)))).await;
+    coordinator.broken().await;
+    assert!(matches!(waiter.await, Err(Unavailable::Ledger(_))));
+    assert!(matches!(coordinator.hold(request(100_001)).await, Err(Unavailable::Ledger(_))));
+}
