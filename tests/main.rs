@@ -32,6 +32,7 @@ mod session {
     mod resuming;
     mod settings;
     mod subagents;
+    mod teams;
     mod tools;
     mod web;
 }

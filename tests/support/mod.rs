@@ -3,6 +3,7 @@
 pub(crate) mod faulty_bus;
 pub(crate) mod reviewers;
 pub(crate) mod scripts;
+pub(crate) mod team;
 
 use std::{
     fs,

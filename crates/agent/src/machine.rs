@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use fleet_budget::{Catalog, Closing};
 use fleet_protocol::{
     AgentId, AgentSpec, CallError, Ending, Event, Halt, HoldId, Mail, Moment, Outcome,
-    PermissionUpdate, Record, Recourse, Ticket,
+    PermissionUpdate, Record, Recourse, TeamRole, Ticket,
 };
 
 use crate::{
@@ -15,7 +15,9 @@ use crate::{
 
 mod advance;
 mod calls;
+mod lead;
 mod subagents;
+mod teammate;
 mod tools;
 
 /// One agent's loop.
@@ -27,6 +29,7 @@ pub struct Agent {
     step: Step,
     now: Moment,
     has_orphaned: bool,
+    is_dismissed: bool,
 }
 
 impl Agent {
@@ -48,7 +51,7 @@ impl Agent {
         let Some(Event::Started { spec, run }) = events.next() else { return Err(OutOfOrder(0)) };
         let mut state = State::new(spec.clone(), run.clone());
         events.try_for_each(|event| state.apply(event))?;
-        Ok(Self { ticket, catalog, state, step, now, has_orphaned: false })
+        Ok(Self { ticket, catalog, state, step, now, has_orphaned: false, is_dismissed: false })
     }
 
     /// The end of the last recorded call. It must reach the ledger before [`Input::Woken`], which may record another.
@@ -73,6 +76,10 @@ impl Agent {
             Input::Mail(mail) => self.read(mail)?,
         }
         self.advance()?;
+        if self.state.outcome.is_none() {
+            self.mail_teammates();
+            self.mail_lead();
+        }
         Ok(std::mem::take(&mut self.step))
     }
 
@@ -94,11 +101,12 @@ impl Agent {
         let ticket = self.ticket.clone();
         let has_new_prompt =
             self.state.task.prompt.as_ref().is_none_or(|prompt| prompt.id != ticket.prompt.id);
-        let is_unfinished = self
-            .state
-            .outcome
-            .as_ref()
-            .is_none_or(|outcome| matches!(outcome.ending, Ending::Halted(_)));
+        let is_unfinished = match self.state.outcome.as_ref().map(|outcome| &outcome.ending) {
+            None | Some(Ending::Halted(_)) => true,
+            // A teammate is only ever dismissed for one run.
+            Some(Ending::Completed) => self.state.spec.team == Some(TeamRole::Teammate),
+            Some(Ending::MaxTurns(_) | Ending::NoStructuredOutput | Ending::Failed(..)) => false,
+        };
         if self.state.run.id != ticket.run.id && (has_new_prompt || is_unfinished) {
             // First, so that no crash leaves the new run without its guards.
             self.take_on(&ticket)?;
@@ -119,6 +127,7 @@ impl Agent {
             self.record(Event::Prompted(ticket.prompt.clone()))?;
         }
         self.restart_subagents()?;
+        self.tell_the_dismissed();
         mail.into_iter().try_for_each(|mail| self.read(mail))
     }
 
@@ -139,6 +148,12 @@ impl Agent {
             Mail::Permit(update) => self.permit(update),
             Mail::SetModel(model) => self.record(Event::ModelChanged { model, fallback: false }),
             Mail::SubagentEnded(agent, outcome) => self.end_subagent(agent, *outcome),
+            Mail::FromTeammate(agent, post) => self.take_post(&agent, *post),
+            Mail::FromLead(letter) => self.take_letter(*letter),
+            Mail::Dismiss => {
+                self.is_dismissed = true;
+                Ok(())
+            }
             Mail::Placed { copy, folder } => self.place(copy, folder),
         }
     }

@@ -13,10 +13,12 @@ use crate::{
     compaction::Compaction,
     history::History,
     placement::{self, Placement},
+    team::{Presence, Team, Uplink},
     turn::{Progress, Turn},
 };
 
 mod calls;
+mod team;
 
 /// A record or an input that cannot follow what came before it.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -92,6 +94,12 @@ pub(crate) struct State {
     /// What the model has yet to see. It follows the tool results.
     pub(crate) notices: Vec<Block>,
     pub(crate) subagents: BTreeMap<AgentId, Subagent>,
+    /// Empty unless it is a lead.
+    pub(crate) team: Team,
+    /// Unused unless it is a teammate.
+    pub(crate) uplink: Uplink,
+    /// Whether any notice is from the team. Those do not wait for subagents to end.
+    pub(crate) has_team_news: bool,
     pub(crate) memory: Arc<Memory>,
     pub(crate) has_tool_results: bool,
     pub(crate) placement: Option<Placement>,
@@ -143,6 +151,9 @@ impl State {
             task: Task::default(),
             notices: Vec::new(),
             subagents: BTreeMap::new(),
+            team: Team::default(),
+            uplink: Uplink::default(),
+            has_team_news: false,
             memory: Arc::default(),
             has_tool_results: false,
             placement: None,
@@ -182,7 +193,11 @@ impl State {
     fn fold(&mut self, event: &Event) -> Option<()> {
         match event {
             Event::Started { .. } => return None,
-            Event::Resumed(run) => (self.run, self.halt, self.outcome) = (run.clone(), None, None),
+            Event::Resumed(run) => {
+                (self.run, self.halt, self.outcome) = (run.clone(), None, None);
+                self.team.roster.move_all(Presence::Left, Presence::Resting);
+                self.team.messages = 0;
+            }
             Event::Placed { copy, folder, notice } => {
                 let here = Placement { copy: copy.clone(), folder: folder.clone() };
                 if let Some(last) = self.placement.replace(here) {
@@ -232,20 +247,33 @@ impl State {
             Event::ToolStarted(call) => self.turn()?.unanswered(call)?.progress = Progress::Started,
             Event::ToolFinished { call, output } => self.answer(call, output)?,
             Event::SubagentStarted(subagent) => {
-                let slot = self.turn()?.unanswered(&subagent.call)?;
-                (slot.progress, slot.running) =
-                    (Progress::Delegated(subagent.agent.clone()), false);
+                self.move_call(&subagent.call, Progress::Delegated(subagent.agent.clone()))?;
+                subagent.name.iter().for_each(|name| self.team.roster.enrol(name, subagent));
                 self.subagents.insert(subagent.agent.clone(), subagent.clone());
             }
-            Event::SubagentFinished { agent, report, .. } => match self.subagents.remove(agent)? {
+            Event::SubagentFinished { agent, report, stays_on_team, .. } => match self
+                .subagents
+                .remove(agent)?
+            {
+                Subagent { name: Some(_), .. } => {
+                    self.end_teammate(agent, report, *stays_on_team)?
+                }
                 Subagent { background: true, .. } => self.notices.push(Block::text(&report.text)),
                 Subagent { call, .. } => {
-                    self.turn()?.unanswered(&call)?.progress = Progress::Reported(report.clone())
+                    self.move_call(&call, Progress::Reported(report.clone()))?
                 }
             },
+            Event::Team(event) => self.fold_team(event)?,
             Event::Halted(halt) => self.halt = Some(halt.clone()),
             Event::Finished(outcome) => self.outcome = Some(outcome.clone()),
         }
+        Some(())
+    }
+
+    /// A call has left its job, and waits for something else.
+    fn move_call(&mut self, call: &str, progress: Progress) -> Option<()> {
+        let slot = self.turn()?.unanswered(call)?;
+        (slot.progress, slot.running) = (progress, false);
         Some(())
     }
 

@@ -6,13 +6,16 @@ use fleet_budget::Catalog;
 use fleet_policy::removes_tool as names_tool;
 use fleet_protocol::{
     AGENT_TOOL, ASK_USER_TOOL, AgentDefinition, AgentId, AgentSpec, Effort, Ending, Errand,
-    ModelChoice, Outcome, STRUCTURED_OUTPUT_TOOL, Subagent, TOOL_SEARCH_TOOL, Thinking, ToolOutput,
-    ToolSpec,
+    ModelChoice, Outcome, STRUCTURED_OUTPUT_TOOL, Subagent, TEAM_TOOLS, TOOL_SEARCH_TOOL, TeamRole,
+    Thinking, ToolOutput, ToolSpec,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{tool_search_tool, web};
+use crate::{
+    team::{self, wording},
+    tool_search_tool, web,
+};
 
 /// An agent with this many ancestors cannot start subagents.
 pub const MAX_DEPTH: u32 = 3;
@@ -103,12 +106,14 @@ struct Arguments {
 
 /// Fills in a subagent from a call of the Agent tool.
 pub(crate) fn requested(
-    input: &Value,
+    mut input: Value,
     blank: Subagent,
     parent: &AgentSpec,
 ) -> Result<Subagent, String> {
+    let is_lead = parent.team == Some(TeamRole::Lead);
+    let name = if is_lead { team::take_name(&mut input)? } else { None };
     let Arguments { description, prompt, subagent_type, model, effort, run_in_background } =
-        Arguments::deserialize(input).map_err(|error| format!("Bad input: {error}."))?;
+        Arguments::deserialize(&input).map_err(|error| format!("Bad input: {error}."))?;
     if prompt.trim().is_empty() {
         return Err("Bad input: `prompt` is empty.".to_owned());
     }
@@ -120,7 +125,8 @@ pub(crate) fn requested(
         prompt,
         model,
         effort,
-        background,
+        background: background || name.is_some(),
+        name,
         ..blank
     })
 }
@@ -200,14 +206,19 @@ pub(crate) fn spec_of(
     }
     let mut permissions = parent.permissions.clone();
     permissions.ceiling = permissions.ceiling.into_iter().chain(definition.permission_mode).min();
-    let (tools, deferred_tools) = tools_for(definition, parent, depth);
+    let team = subagent.name.as_ref().map(|_| TeamRole::Teammate);
+    let (tools, deferred_tools) = tools_for(definition, parent, depth, team);
     let scaled = |tokens: u64| {
         tokens * catalog.context_window(&model.id) / catalog.context_window(own_model)
     };
     Ok(Arc::new(AgentSpec {
         compact_at: parent.compact_at.map(|tokens| scaled(tokens).min(tokens)),
         model,
-        system: definition.prompt.clone(),
+        system: match team {
+            Some(_) => format!("{}\n\n{}", definition.prompt, wording::BRIEFING),
+            None => definition.prompt.clone(),
+        },
+        team,
         instructions: if definition.omit_instructions {
             Arc::default()
         } else {
@@ -228,6 +239,7 @@ fn tools_for(
     definition: &AgentDefinition,
     parent: &AgentSpec,
     depth: u32,
+    team: Option<TeamRole>,
 ) -> (Vec<ToolSpec>, Vec<ToolSpec>) {
     let offered = |tool: &&ToolSpec| {
         let name = tool.name.as_str();
@@ -238,10 +250,17 @@ fn tools_for(
         let is_barred = ROOT_ONLY.contains(&name)
             || name == TOOL_SEARCH_TOOL
             || (name == AGENT_TOOL && depth >= MAX_DEPTH);
-        is_listed && !is_barred && !names_tool(&definition.disallowed_tools, name)
+        let is_wanted = if TEAM_TOOLS.contains(&name) { team.is_some() } else { is_listed };
+        is_wanted && !is_barred && !names_tool(&definition.disallowed_tools, name)
     };
     let [mut tools, mut deferred] = [&parent.tools, &parent.deferred_tools]
         .map(|tools| tools.iter().filter(offered).cloned().collect::<Vec<_>>());
+    // Only the lead starts teammates.
+    if parent.team == Some(TeamRole::Lead)
+        && let Some(tool) = tools.iter_mut().find(|tool| tool.name == AGENT_TOOL)
+    {
+        *tool = agent_tool(&parent.subagents);
+    }
     // A tool that the definition spells out is one that the subagent is meant to use.
     tools.extend(
         deferred.extract_if(.., |tool| {

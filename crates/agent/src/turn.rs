@@ -1,8 +1,8 @@
 //! The tool calls of one reply, and the order in which they may run.
 
 use fleet_protocol::{
-    AGENT_TOOL, AgentId, AgentSpec, Block, TOOL_SEARCH_TOOL, ToolCall, ToolOutput, ToolSpec,
-    WEB_SEARCH_TOOL, canonical_tool_name,
+    AGENT_TOOL, AgentId, AgentSpec, Block, TEAM_TOOLS, TOOL_SEARCH_TOOL, ToolCall, ToolOutput,
+    ToolSpec, WEB_SEARCH_TOOL, canonical_tool_name,
 };
 
 use crate::size::Size;
@@ -12,7 +12,7 @@ const MAX_TOOLS_AT_ONCE: usize = 64;
 
 /// Whether calls of this tool come back to the loop once they are cleared, instead of running in a toolbox.
 pub fn is_answered_by_the_loop(tool: &str) -> bool {
-    [AGENT_TOOL, WEB_SEARCH_TOOL, TOOL_SEARCH_TOOL].contains(&tool)
+    [AGENT_TOOL, WEB_SEARCH_TOOL, TOOL_SEARCH_TOOL].contains(&tool) || TEAM_TOOLS.contains(&tool)
 }
 
 #[derive(Debug)]
@@ -24,7 +24,9 @@ pub(crate) enum Progress {
     /// It may have had effects.
     Started,
     Delegated(AgentId),
-    /// Its subagent has ended, and only the hooks that follow a call are left.
+    /// It went to the lead, in the envelope with this number.
+    Asked(u64),
+    /// Its subagent has ended or the lead has answered, and only the hooks that follow a call are left.
     Reported(ToolOutput),
     Answered(Block, Size),
 }
@@ -60,7 +62,10 @@ impl Turn {
                         .as_str()
                         .is_some_and(fleet_policy::is_read_only_command)
             };
-            let alone = find_tool(spec, &call).is_some_and(|tool| !tool.read_only) && !only_looks();
+            // Calls on the team are safe to restart, but their order matters.
+            let alone = find_tool(spec, &call)
+                .is_some_and(|tool| !tool.read_only || TEAM_TOOLS.contains(&tool.name.as_str()))
+                && !only_looks();
             Slot { call, progress: Progress::Fresh, running: false, alone }
         };
         Self { slots: calls.into_iter().map(slot).collect() }
@@ -94,6 +99,7 @@ impl Turn {
                 _ if slot.running => (busy, running) = (true, running + 1),
                 Progress::Fresh if slot.alone => return (!busy).then_some(index),
                 Progress::Fresh => return (running < MAX_TOOLS_AT_ONCE).then_some(index),
+                Progress::Asked(_) => return None,
                 Progress::Incomplete(_)
                 | Progress::Started
                 | Progress::Delegated(_)

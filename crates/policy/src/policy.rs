@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use fleet_protocol::{
-    AGENT_TOOL, Behavior, PermissionMode, Permissions, STRUCTURED_OUTPUT_TOOL, TOOL_SEARCH_TOOL,
-    WEB_FETCH_TOOL, canonical_tool_name,
+    AGENT_TOOL, Behavior, PermissionMode, Permissions, STRUCTURED_OUTPUT_TOOL, TEAM_TOOLS,
+    TOOL_SEARCH_TOOL, WEB_FETCH_TOOL, canonical_tool_name,
 };
 
 use crate::{
@@ -146,6 +146,7 @@ impl Policy {
             "AskUserQuestion" => findings.contest("AskUserQuestion needs an answer.".into()),
             "TodoWrite" | "BashOutput" | "KillShell" => {}
             TOOL_SEARCH_TOOL | STRUCTURED_OUTPUT_TOOL => {}
+            _ if TEAM_TOOLS.contains(&tool) => {}
             _ => {
                 findings.changes = !call.tool.read_only;
                 if !self.allows_whole(tool) {

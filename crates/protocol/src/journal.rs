@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentId, AgentSpec, CallError, Effort, Ending, Halt, HookEvent, ModelChoice, Moment, Money,
-    Outcome, PermissionUpdate, Prompt, Reply, Run, ToolOutput,
+    Outcome, PermissionUpdate, Prompt, Reply, Run, TeamEvent, ToolOutput,
 };
 
 /// A stored format's name and version, which head every journal.
@@ -131,7 +131,12 @@ pub enum Event {
         outcome: Outcome,
         /// What the model is to be told: a tool result for a foreground subagent, a notice for a background one.
         report: ToolOutput,
+        /// Whether it is a teammate that ended only with the run. It keeps its claims, and a later run can recall it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        stays_on_team: bool,
     },
+    /// Something happened to it as a member of a team.
+    Team(TeamEvent),
     /// It was told to stop, and starts nothing more.
     Halted(Halt),
     /// It ended, after all its subagents.
@@ -211,6 +216,9 @@ pub struct Subagent {
     pub effort: Option<Effort>,
     /// Whether its parent carries on meanwhile.
     pub background: bool,
+    /// Its name, if it is a teammate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 /// What a subagent is for.

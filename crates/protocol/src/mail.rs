@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentId, Halt, ModelChoice, Outcome, PermissionUpdate, Record};
+use crate::{
+    AgentId, Envelope, Halt, Letter, ModelChoice, Outcome, PermissionUpdate, Post, Record,
+};
 
 /// A message to an agent. Any may arrive twice.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +20,12 @@ pub enum Mail {
     SetModel(ModelChoice),
     /// A subagent ended.
     SubagentEnded(AgentId, Box<Outcome>),
+    /// To a lead, from this teammate.
+    FromTeammate(AgentId, Box<Envelope<Post>>),
+    /// To a teammate.
+    FromLead(Box<Envelope<Letter>>),
+    /// To an idle teammate: the run is over, so end.
+    Dismiss,
     /// Your workspace is here. A worker in a cluster says so each time that it wakes an agent.
     Placed {
         /// Names one materialisation of the workspace.

@@ -7,8 +7,8 @@ use std::{collections::HashMap, time::Duration};
 use fleet_budget::{Catalog, Spend};
 use fleet_protocol::{
     AgentId, Block, BlockView, CallError, Ending, Errand, Event, Moment, News, Outcome,
-    PermissionUpdate, Record, Recourse, Reply, Role, Sequel, ToolCall, ToolOutput, ToolStatus,
-    canonical_tool_name,
+    PermissionUpdate, Record, Recourse, Reply, Role, Sequel, TeamEvent, ToolCall, ToolOutput,
+    ToolStatus, canonical_tool_name,
 };
 use serde_json::Value;
 use tasks::Task;
@@ -188,7 +188,9 @@ impl Projection {
                 }
             }
             Event::ToolFinished { call, output } => self.tool_result(agent, &call, &output, at),
-            Event::SubagentStarted(subagent) => self.task_started(subagent, at),
+            Event::SubagentStarted(subagent) | Event::Team(TeamEvent::Recalled(subagent)) => {
+                self.task_started(subagent, at)
+            }
             Event::SubagentFinished { agent: child, outcome, .. } => {
                 self.task_ended(&child, outcome, at)
             }
@@ -216,6 +218,7 @@ impl Projection {
             | Event::CallPlanned
             | Event::CallFailed { .. }
             | Event::ToolStarted(_)
+            | Event::Team(_)
             | Event::Halted(_) => Vec::new(),
         }
     }

@@ -1,6 +1,6 @@
 //! What to start when nothing is under way: a hook, a summary, a call, or the end.
 
-use fleet_protocol::{Ending, Event, HookEvent, STRUCTURED_OUTPUT_TOOL};
+use fleet_protocol::{Ending, Event, HookEvent, STRUCTURED_OUTPUT_TOOL, TeamRole};
 use serde_json::json;
 
 use super::Agent;
@@ -22,7 +22,8 @@ impl Agent {
         let is_compacting = task.prompt.as_ref().is_some_and(|prompt| prompt.compact.is_some());
         let has_work = match state.phase {
             _ if is_compacting => !task.has_compacted && state.history.has_replies(),
-            Phase::Idle => !state.notices.is_empty() && state.subagents.is_empty() || !task.is_sent,
+            Phase::Idle if state.has_team_news || !task.is_sent => true,
+            Phase::Idle => !state.notices.is_empty() && !state.has_plain_subagents(),
             _ => true,
         };
         let ending = match (&state.phase, &state.halt) {
@@ -32,7 +33,7 @@ impl Agent {
             (_, Some(halt)) => Ending::Halted(halt.clone()),
             _ if task.invalid_answers >= MAX_INVALID_ANSWERS => Ending::NoStructuredOutput,
             _ if has_work => return self.prepare_call(),
-            _ if !state.subagents.is_empty() => return Ok(()),
+            _ if state.has_busy_subagents() => return Ok(()),
             _ => {
                 let owes_answer = !is_compacting
                     && task.structured.is_none()
@@ -44,7 +45,7 @@ impl Agent {
                             .and_then(|()| self.advance());
                     }
                     (true, true) => Ending::NoStructuredOutput,
-                    (false, _) if self.start_due_hook()? => return Ok(()),
+                    (false, _) if self.start_due_hook()? || self.waits_on_team()? => return Ok(()),
                     (false, _) => Ending::Completed,
                 }
             }
@@ -54,6 +55,14 @@ impl Agent {
         }
         self.orphan_subagents();
         Ok(())
+    }
+
+    /// For an agent that would otherwise end with its answer.
+    fn waits_on_team(&mut self) -> Result<bool, OutOfOrder> {
+        match self.state.spec.team {
+            Some(TeamRole::Teammate) => self.stand_by(),
+            Some(TeamRole::Lead) | None => self.dismiss_team(),
+        }
     }
 
     fn prepare_call(&mut self) -> Result<(), OutOfOrder> {

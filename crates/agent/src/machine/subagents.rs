@@ -5,7 +5,7 @@ use fleet_protocol::{
 };
 
 use super::Agent;
-use crate::{Effect, MAX_OPEN_SUBAGENTS, OutOfOrder, subagent};
+use crate::{Effect, MAX_OPEN_SUBAGENTS, OutOfOrder, subagent, team::wording};
 
 impl Agent {
     /// Says why the subagent cannot start, if it cannot.
@@ -15,6 +15,7 @@ impl Agent {
                 "{MAX_OPEN_SUBAGENTS} subagents are already running. Wait for some to end."
             ));
         }
+        subagent.name.iter().try_for_each(|name| self.state.team.roster.check_vacant(name))?;
         subagent::spec_of(&subagent, &self.state.spec, &self.catalog).map(|_| subagent)
     }
 
@@ -31,7 +32,10 @@ impl Agent {
                 parent: Some(self.ticket.agent.clone()),
                 run: self.ticket.run.clone(),
                 spec,
-                prompt: Prompt::only(&subagent.prompt),
+                prompt: match &subagent.name {
+                    Some(name) => Prompt::only(&wording::prompt(name, &subagent.prompt)),
+                    None => Prompt::only(&subagent.prompt),
+                },
                 background: self.ticket.background || subagent.background,
             })),
             // It was admitted once, so a resume has changed the definitions or the models.
@@ -66,11 +70,14 @@ impl Agent {
         agent: AgentId,
         outcome: Outcome,
     ) -> Result<(), OutOfOrder> {
-        let Some(subagent) = self.state.subagents.get(&agent) else { return Ok(()) };
-        let report = subagent::report(subagent, &outcome);
+        let Some(subagent) = self.state.subagents.get(&agent).cloned() else { return Ok(()) };
         if let Ending::Halted(halt @ (Halt::Budget(_) | Halt::ByHook(_))) = &outcome.ending {
             self.halt(halt.clone())?;
         }
-        self.record(Event::SubagentFinished { agent, outcome, report })
+        let (report, stays_on_team) = match &subagent.name {
+            Some(name) => self.judge_teammate(name, &outcome),
+            None => (subagent::report(&subagent, &outcome), false),
+        };
+        self.record(Event::SubagentFinished { agent, outcome, report, stays_on_team })
     }
 }

@@ -1,8 +1,9 @@
 //! Answering the tool calls of one reply.
 
 use fleet_protocol::{
-    AGENT_TOOL, AgentSpec, Ending, Errand, Event, HookEvent, Subagent, TOOL_SEARCH_TOOL, ToolCall,
-    ToolOutput, ToolStatus, WEB_SEARCH_TOOL, canonical_tool_name,
+    AGENT_TOOL, AgentId, AgentSpec, Caller, Ending, Errand, Event, HookEvent, Post, Subagent,
+    TEAM_TOOLS, TOOL_SEARCH_TOOL, TeamRole, ToolCall, ToolOutput, ToolStatus, WEB_SEARCH_TOOL,
+    canonical_tool_name,
 };
 use serde_json::Value;
 
@@ -10,7 +11,9 @@ use super::Agent;
 use crate::{
     Effect, OutOfOrder, Remarks, ToolEnd, ToolJob, ToolStage,
     state::Phase,
-    subagent, tool_search,
+    subagent,
+    team::{self, wording},
+    tool_search,
     turn::{Progress, Slot, find_tool},
     web,
 };
@@ -67,19 +70,17 @@ impl Agent {
     fn verdict_on(&self, slot: &Slot) -> Option<Verdict> {
         let failed = |text: &str| Some(Verdict::Final(ToolOutput::failed(text)));
         match (&slot.progress, &self.state.halt) {
-            (Progress::Answered(..), _) | (Progress::Fresh, None) => None,
+            (Progress::Answered(..), _) | (Progress::Fresh | Progress::Asked(_), None) => None,
             (_, None) if slot.running => None,
             (Progress::Incomplete(notice), _) => failed(notice),
-            (Progress::Started, _) => failed(MAY_HAVE_RUN),
+            (Progress::Started | Progress::Asked(_), _) => failed(MAY_HAVE_RUN),
             (Progress::Delegated(agent), _)
                 if self.state.subagents.get(agent).is_some_and(|subagent| !subagent.background) =>
             {
                 None
             }
-            (Progress::Delegated(agent), None) => Some(Verdict::Draft(subagent::launched(agent))),
-            (Progress::Delegated(agent), Some(_)) => {
-                Some(Verdict::Final(subagent::launched(agent)))
-            }
+            (Progress::Delegated(agent), None) => Some(Verdict::Draft(self.launched(agent))),
+            (Progress::Delegated(agent), Some(_)) => Some(Verdict::Final(self.launched(agent))),
             (Progress::Reported(report), None) => Some(Verdict::Draft(report.clone())),
             (Progress::Reported(report), Some(_))
                 if report.status != ToolStatus::Ok
@@ -90,6 +91,13 @@ impl Agent {
             (Progress::Fresh | Progress::Reported(_), Some(halt)) => {
                 failed(&Ending::Halted(halt.clone()).to_string())
             }
+        }
+    }
+
+    fn launched(&self, agent: &AgentId) -> ToolOutput {
+        match self.state.team.roster.name_of(agent) {
+            Some(name) => wording::launched(name, agent),
+            None => subagent::launched(agent),
         }
     }
 
@@ -194,12 +202,13 @@ impl Agent {
             model: None,
             effort: None,
             background: false,
+            name: None,
         };
         let subagent = match (canonical_tool_name(&call.name), page) {
             (_, Some(page)) => Ok(helper(web::read_page(&input, page))),
             (WEB_SEARCH_TOOL, _) => web::search(&input).map(helper),
             (AGENT_TOOL, _) => subagent::requested(
-                &input,
+                input,
                 helper((Errand::Task(String::new()), String::new())),
                 &spec,
             ),
@@ -209,6 +218,13 @@ impl Agent {
                         .record(Event::ToolsLoaded(names))
                         .and_then(|()| self.finish_with_hooks(index, output));
                 }
+                Err(reason) => Err(reason),
+            },
+            (name, None) if TEAM_TOOLS.contains(&name) => match team::read_request(name, &input) {
+                Ok(request) if spec.team == Some(TeamRole::Teammate) => {
+                    return self.post(Post::Request(call.id.clone(), request));
+                }
+                Ok(request) => return self.serve(Caller::Lead(call.id.clone()), request),
                 Err(reason) => Err(reason),
             },
             (name, None) => Err(format!("The loop cannot answer {name}.")),

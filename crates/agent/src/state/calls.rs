@@ -30,6 +30,7 @@ impl State {
                 self.task.on_trial = Some((self.history.clone(), self.notices.clone()));
             }
             self.history.add_from_user(std::mem::take(&mut self.notices));
+            (self.has_team_news, self.uplink.has_worked) = (false, true);
         }
         (self.phase, self.due_hook) = (Phase::Calling { position: self.position, paused }, None);
         Some(())

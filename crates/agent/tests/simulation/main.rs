@@ -3,6 +3,9 @@
 
 mod moving;
 mod one_agent;
+mod team_faults;
+mod team_rules;
+mod team_world;
 
 use std::sync::{Arc, LazyLock};
 
