@@ -5,8 +5,8 @@ use std::{path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Address, AgentId, Hook, Money, PermissionMode, Permissions, Prompt, ScopeId, TeamRole, ToolSpec,
-    named_by_serde,
+    Address, AgentId, Hook, Money, PermissionMode, Permissions, Prompt, ScopeId, TeamRole,
+    ToolSpec, named_by_serde,
 };
 
 /// How hard the model works.

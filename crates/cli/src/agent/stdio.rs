@@ -76,7 +76,7 @@ pub(super) async fn serve(
     until_stopped(
         output,
         || link.controls.get().cloned(),
-        link.run(options, &peer, read_lines(peer.clone())),
+        Box::pin(link.run(options, &peer, read_lines(peer.clone()))),
     )
     .await
 }
