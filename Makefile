@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test conformance test-model lint bench dist toolchain
+.PHONY: demo test conformance test-model lint bench dist image toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -14,6 +14,7 @@ demo: toolchain
 
 test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	@scripts/need jq
+	scripts/test-images
 	cargo test --locked --workspace
 	cargo build --locked --workspace
 	$(PYTHON)/bin/pytest tests/sdk
@@ -36,6 +37,8 @@ lint: toolchain $(PYTHON)/installed
 bench: toolchain $(PYTHON)/installed
 	cargo build --locked --release --workspace
 	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE)
+	scripts/test-images
+	cargo bench --locked --workspace --bench sandbox
 
 test-model: toolchain
 	@scripts/need venv
@@ -43,8 +46,12 @@ test-model: toolchain
 	tests/real_model/run $(TARGET)/debug/fleet $(TARGET)/real-model
 
 dist: toolchain
-	cargo build --locked --release --package fleet-cli --features $(PROVIDERS)
-	install -D $(TARGET)/release/fleet $(TARGET)/dist/fleet
+	cargo build --locked --release --package fleet-cli --package fleet-guest --features $(PROVIDERS)
+	install -D --target-directory=$(TARGET)/dist $(TARGET)/release/fleet $(TARGET)/release/fleet-guest
+
+# The default sandbox. BASE names another image of the Debian family to build it on.
+image:
+	docker build --tag fleet-sandbox:latest $(if $(BASE),--build-arg BASE=$(BASE)) - <deploy/sandbox.Dockerfile
 
 toolchain:
 	@scripts/need cargo cc git

@@ -33,13 +33,18 @@ pub fn client_for(url: &str) -> Result<Client, HttpError> {
     builder_for(url)?.build().map_err(HttpError::Tls)
 }
 
-fn builder_for(url: &str) -> Result<ClientBuilder, HttpError> {
+/// Chooses the process's cryptography, which any TLS client needs first.
+pub fn prepare_tls() {
     // An error only says that a provider is already installed.
     #[expect(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but the alternative is a large C build"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn builder_for(url: &str) -> Result<ClientBuilder, HttpError> {
+    prepare_tls();
     let builder =
         Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
     match Url::parse(url).as_ref().map(Url::scheme) {

@@ -13,6 +13,7 @@ use crate::connection::{Connection, Surroundings};
 use crate::hosted::Relay;
 use crate::link::Link;
 use crate::names;
+use crate::stdio::Launcher;
 use crate::tool::{self, McpTool};
 
 /// One connection to each server, for any number of agents. Dropping it ends every server, even if tools are kept.
@@ -49,7 +50,19 @@ impl McpClients {
         environment: &Environment,
         relay: Option<Relay>,
     ) -> Self {
-        let surroundings = Surroundings { folder, environment, relay: relay.as_ref() };
+        Self::connect_through(None, servers, folder, environment, relay).await
+    }
+
+    /// As [`connect`](Self::connect), but with a launcher no program starts on this machine.
+    pub async fn connect_through(
+        launcher: Option<Arc<dyn Launcher>>,
+        servers: &BTreeMap<String, McpServer>,
+        folder: &Path,
+        environment: &Environment,
+        relay: Option<Relay>,
+    ) -> Self {
+        let (relay, launcher) = (relay.as_ref(), launcher.as_ref());
+        let surroundings = Surroundings { folder, environment, relay, launcher };
         let opening: Vec<_> = servers
             .iter()
             .map(|(name, server)| Connection::open(name, server, surroundings))

@@ -20,7 +20,7 @@ use crate::hosted::{Hosted, Relay};
 use crate::limits::{CLOSE_TIMEOUT, MAX_SERVER_NAME_CHARS, STARTUP_TIMEOUT};
 use crate::link::Link;
 use crate::names;
-use crate::stdio::Process;
+use crate::stdio::{Launcher, Process};
 
 /// What all servers are started with.
 #[derive(Clone, Copy)]
@@ -28,6 +28,7 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) folder: &'a Path,
     pub(crate) environment: &'a Environment,
     pub(crate) relay: Option<&'a Relay>,
+    pub(crate) launcher: Option<&'a Arc<dyn Launcher>>,
 }
 
 /// Keeps a server running. Dropping it ends the server.
@@ -70,7 +71,7 @@ impl Connection {
         &mut self,
         name: &str,
         server: &McpServer,
-        Surroundings { folder, environment, relay }: Surroundings<'_>,
+        Surroundings { folder, environment, relay, launcher }: Surroundings<'_>,
         diagnosis: &Arc<Diagnosis>,
     ) -> Result<(Arc<Link>, Vec<Value>), String> {
         let fleet = Implementation::new("fleet", env!("CARGO_PKG_VERSION"));
@@ -78,8 +79,11 @@ impl Connection {
             .with_protocol_version(ProtocolVersion::V_2025_11_25);
         let handshake = match server {
             McpServer::Stdio { command, args, env } => {
-                let (process, pipes) =
-                    Process::start((command, args, env), folder, environment, diagnosis.clone())?;
+                let (program, diagnosis) = ((command.as_str(), &args[..], env), diagnosis.clone());
+                let (process, pipes) = match launcher {
+                    Some(launcher) => Process::launch(program, launcher.clone(), diagnosis),
+                    None => Process::start(program, folder, environment, diagnosis)?,
+                };
                 self.process = Some(process);
                 client.serve(pipes).boxed()
             }

@@ -20,3 +20,4 @@ mod tool;
 
 pub use clients::{McpClients, ServerStatus};
 pub use hosted::Relay;
+pub use stdio::Launcher;

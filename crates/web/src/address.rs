@@ -41,7 +41,8 @@ const SPECIAL_V6: [Ipv6Net; 3] = [
     v6(0x3fff, 0, 20),     // documentation
 ];
 
-pub(crate) fn is_public(address: IpAddr) -> bool {
+/// Whether an address is on the public internet.
+pub fn is_public(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => !SPECIAL_V4.iter().any(|range| range.contains(&address)),
         IpAddr::V6(address) => match carried_v4(address) {

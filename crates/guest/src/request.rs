@@ -1,0 +1,135 @@
+//! What Fleet asks of the program in the container. Each request opens a channel of its own.
+
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
+
+use fleet_protocol::{AgentId, Memory, Permissions};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::tree::Version;
+
+/// Both sides must have the same. The last number counts changes to the requests.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+
+/// How long either side waits for a sign of life before it gives the container up.
+pub const LEASE: Duration = Duration::from_secs(60);
+/// How often Fleet gives one.
+pub const RENEWAL: Duration = Duration::from_secs(10);
+
+/// The one writable folder besides the workspace.
+pub const SCRATCH: &str = "/tmp";
+/// Where the container's programs find the proxy.
+pub const PROXY_ADDRESS: &str = "127.0.0.1:31280";
+
+/// The first message on a connection. The answer is a `Result<(), String>`.
+#[derive(Serialize, Deserialize)]
+pub struct Greeting {
+    /// Fleet's [`VERSION`].
+    pub version: String,
+    /// The workspace.
+    pub root: PathBuf,
+    /// Variables on top of the image's.
+    pub variables: BTreeMap<String, String>,
+    /// Whether to listen at [`PROXY_ADDRESS`], and open a channel for each connection.
+    pub has_proxy: bool,
+}
+
+/// A request, with what answers it.
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Renews the lease: `()`.
+    Renew,
+    /// Looks at paths: a [`Resolved`] for each.
+    Resolve(Vec<OsString>),
+    /// Runs a tool: its `ToolOutput`.
+    Call(Box<Call>),
+    /// Kills an agent's background commands: `()`.
+    Release(AgentId),
+    /// Runs a hook's command with this input: a `Result` of a [`HookEnd`].
+    Hook(String, Value),
+    /// Runs a program. Its input follows as a stream. [`ProgramOutput`]s come back.
+    Run(Program),
+    /// Says what a folder held when both sides last agreed: `()`.
+    Adopt(PathBuf, Vec<(OsString, Version)>),
+    /// Changes for a folder follow: a `Result<(), String>`.
+    Push(PathBuf),
+    /// Asks for a folder's changes, and these paths' even if they are ignored: a stream of them.
+    Pull(PathBuf, Vec<OsString>),
+}
+
+/// Where a path leads in the container.
+#[derive(Serialize, Deserialize)]
+pub struct Resolved {
+    /// The path without links.
+    pub path: OsString,
+    /// Whether it is a folder.
+    pub is_folder: bool,
+    /// Its size, or zero if it is missing.
+    pub size: u64,
+}
+
+/// A tool call that has been judged.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    /// The tool.
+    pub tool: String,
+    /// Its input.
+    pub input: Value,
+    /// The caller.
+    pub agent: AgentId,
+    /// The caller's memory.
+    pub memory: Arc<Memory>,
+    /// Whether searches obey ignore files.
+    pub honour_ignore_files: bool,
+    /// What it may reach besides the workspace: added folders, and the path that was judged.
+    pub grants: Vec<OsString>,
+    /// The rules and what `~` means in them, if they hide anything from searches.
+    pub hiding: Option<(Permissions, Option<PathBuf>)>,
+}
+
+/// A hook's exit code, standard output and standard error.
+pub type HookEnd = (Option<i32>, String, String);
+
+/// A program to run in the workspace.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Program {
+    /// Its name or path.
+    pub command: String,
+    /// Its arguments.
+    pub arguments: Vec<String>,
+    /// Variables on top of the container's.
+    pub variables: BTreeMap<String, String>,
+}
+
+/// One frame from a running program.
+pub enum ProgramOutput<'a> {
+    /// Part of its standard output.
+    Output(&'a [u8]),
+    /// Part of its standard error.
+    Errors(&'a [u8]),
+    /// It has ended, with this failure unless that is empty.
+    Ended(&'a [u8]),
+}
+
+impl<'a> ProgramOutput<'a> {
+    /// The most that one may hold, so that it fits a frame.
+    pub(crate) const MAX_BYTES: usize = 32 << 10;
+
+    pub(crate) fn to_frame(&self) -> Vec<u8> {
+        let (tag, bytes) = match *self {
+            Self::Output(bytes) => (1, bytes),
+            Self::Errors(bytes) => (2, bytes),
+            Self::Ended(bytes) => (0, bytes),
+        };
+        [&[tag], &bytes[..bytes.len().min(Self::MAX_BYTES)]].concat()
+    }
+
+    /// Reads a frame.
+    pub fn from_frame(frame: &'a [u8]) -> Self {
+        match frame {
+            [1, bytes @ ..] => Self::Output(bytes),
+            [2, bytes @ ..] => Self::Errors(bytes),
+            _ => Self::Ended(frame.get(1..).unwrap_or_default()),
+        }
+    }
+}

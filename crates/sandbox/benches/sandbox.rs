@@ -1,0 +1,82 @@
+//! Tool calls in a sandbox beside `docker exec` in the same container, and 50 sandboxes at once.
+#![expect(clippy::print_stdout, clippy::unwrap_used, reason = "a benchmark")]
+
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/sandbox/fixture.rs"]
+mod fixture;
+
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use serde_json::json;
+
+use crate::fixture::{Session, docker};
+
+const ROUNDS: usize = 40;
+const AGENTS: usize = 50;
+
+#[tokio::main]
+async fn main() {
+    println!("| Files | Start | `docker exec true` | Read | Write | Bash `true` |");
+    println!("| --- | --- | --- | --- | --- | --- |");
+    for files in [100, 1_000, 10_000] {
+        calls(files).await;
+    }
+    crowd().await;
+}
+
+fn workspace(files: usize) -> Session {
+    let session = Session::new();
+    for number in 0..files {
+        session.write(&format!("{}/{number}.txt", number / 20), "line\n".repeat(200));
+    }
+    // A file is compared by its content until it is two seconds old.
+    std::thread::sleep(Duration::from_secs(3));
+    session
+}
+
+/// Each call is timed as the gate makes it: its path is resolved first, and its changes are brought back after it.
+async fn calls(files: usize) {
+    let (session, started) = (workspace(files), Instant::now());
+    let agent = session.agent("one", None).await;
+    agent.bash("true").await;
+    let (start, container) = (started.elapsed(), session.containers().remove(0));
+    let mut times = [(); 4].map(|()| Vec::new());
+    for round in 0..ROUNDS {
+        let started = Instant::now();
+        docker(&["exec", &container, "true"]);
+        times[0].push(started.elapsed());
+        let inputs = [
+            ("Read", json!({"file_path": "0/0.txt"})),
+            ("Write", json!({"file_path": format!("new-{round}"), "content": "text\n"})),
+            ("Bash", json!({"command": "true"})),
+        ];
+        for ((tool, input), times) in inputs.into_iter().zip(&mut times[1..]) {
+            let started = Instant::now();
+            agent.ok(tool, input).await;
+            times.push(started.elapsed());
+        }
+    }
+    let [exec, rest @ ..] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
+    let cells = rest.map(|time| format!("{time:.1?} (1/{:.0})", exec.div_duration_f64(time)));
+    println!("| {files} | {start:.0?} | {exec:.0?} | {} |", cells.join(" | "));
+    session.close().await;
+}
+
+async fn crowd() {
+    let (session, started) = (workspace(100), Instant::now());
+    let root = session.agent("root", None).await;
+    root.bash("true").await;
+    let work = async |number| {
+        let agent = session.agent(&format!("agent-{number}"), Some("root")).await;
+        agent.bash(&format!("touch done-{number}")).await
+    };
+    join_all((1..AGENTS).map(work)).await;
+    let (running, ready) = (session.containers().len(), started.elapsed());
+    assert_eq!(root.bash("ls done-* | wc -l").await, (AGENTS - 1).to_string());
+    session.close().await;
+    let removed = started.elapsed() - ready;
+    println!(
+        "\n{running} containers ran at once. Started and used in {ready:.1?}, removed in {removed:.1?}."
+    );
+}

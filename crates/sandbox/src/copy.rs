@@ -1,0 +1,278 @@
+//! One copy of a workspace, in volumes that the containers of an agent and its subagents share.
+//!
+//! The volumes last while any of those containers does. Any of them can tell what has changed.
+
+use std::{
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use fleet_guest::{
+    Channel, Request, Sink,
+    tree::{Selection, Tree},
+};
+use futures::future::join_all;
+use tempfile::TempDir;
+
+use crate::{
+    SandboxError,
+    container::Container,
+    error::{blocking, could_not},
+    git::Git,
+    history::History,
+    landing::Landing,
+    protection::Protection,
+    sandboxes::Shared,
+    worktree::Worktree,
+};
+
+/// How often a container tries to join a copy whose other containers keep going away.
+const MAX_JOINS: usize = 4;
+
+pub(crate) struct WorkspaceCopy {
+    pub(crate) shared: Arc<Shared>,
+    /// The workspace and then the added folders, which have these paths in containers too.
+    pub(crate) folders: Vec<PathBuf>,
+    /// Stands in for the workspace on this machine, for an agent whose changes are to be a patch.
+    pub(crate) worktree: Option<Worktree>,
+    state: tokio::sync::Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    members: Vec<Container>,
+    /// The member that knows what was last agreed.
+    keeper: Option<Container>,
+    /// Counts the times that the volumes have been made.
+    generation: u64,
+    landings: Vec<Arc<Mutex<Landing>>>,
+    history: Option<History>,
+}
+
+impl WorkspaceCopy {
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        folders: Vec<PathBuf>,
+        worktree: Option<Worktree>,
+    ) -> Self {
+        Self { shared, folders, worktree, state: tokio::sync::Mutex::default() }
+    }
+
+    /// The folder on this machine that the workspace's changes go to.
+    pub(crate) fn home_folder(&self) -> PathBuf {
+        self.worktree.as_ref().map_or_else(|| self.folders[0].clone(), Worktree::folder)
+    }
+
+    /// Starts a container on this copy, which is first made if no other has it. The future must not be dropped.
+    pub(crate) async fn join(&self, notes: &mut Vec<String>) -> Result<Container, SandboxError> {
+        for _ in 0..MAX_JOINS {
+            let mut state = self.state.lock().await;
+            state.members.retain(Container::is_alive);
+            let (Some(donor), generation) = (state.members.first().cloned(), state.generation)
+            else {
+                return self.seed(&mut state, notes).await;
+            };
+            drop(state);
+            let started = Container::start(&self.shared, &self.folders, Some(&donor)).await;
+            let mut state = self.state.lock().await;
+            // Had the donor gone first, the volumes would be empty, and every file would seem deleted.
+            if state.generation == generation && donor.answers().await {
+                state.members.extend(started.clone());
+                return started;
+            }
+            if let Ok(container) = started {
+                container.remove().await;
+            }
+        }
+        Err(SandboxError::Failed(
+            "start",
+            "the containers that share its workspace keep stopping".into(),
+        ))
+    }
+
+    async fn seed(
+        &self,
+        state: &mut State,
+        notes: &mut Vec<String>,
+    ) -> Result<Container, SandboxError> {
+        *state = State { generation: state.generation + 1, ..State::default() };
+        let (started, packed) = tokio::join!(
+            Box::pin(Container::start(&self.shared, &self.folders, None)),
+            Box::pin(self.pack(state, notes))
+        );
+        let container = started?;
+        let fill = async {
+            if let Some(history) = packed.map_err(could_not("read the workspace"))? {
+                let everything = Selection::default().up_to(self.shared.plan.disk);
+                let send = move |output: &mut _| {
+                    Tree::open(history.path())?.send_changes(&everything, output)
+                };
+                push(&container, &self.folders[0].join(".git"), send).await?;
+            }
+            self.push_all(&container, state, notes).await
+        };
+        if let Err(error) = fill.await {
+            container.remove().await;
+            return Err(error);
+        }
+        (state.members, state.keeper) = (vec![container.clone()], Some(container.clone()));
+        Ok(container)
+    }
+
+    /// Gets this machine's side ready. Returns the `.git` folder to send, if there is one.
+    async fn pack(
+        &self,
+        state: &mut State,
+        notes: &mut Vec<String>,
+    ) -> io::Result<Option<TempDir>> {
+        let (shared, mut packed) = (&self.shared, None);
+        for (index, folder) in self.folders.iter().enumerate() {
+            let git = Git::new(&shared.environment, folder);
+            let survey = git.survey().await;
+            let potent = survey.iter().flat_map(|it| &it.potent).chain(&shared.protected).cloned();
+            let home = shared.environment.get("HOME").map(Path::new);
+            let protection =
+                Protection::new(folder, &Vec::from_iter(potent), &shared.state_dir, home);
+            let target = if index == 0 { self.home_folder() } else { folder.clone() };
+            let landing = Landing::new(&target, protection, shared.attic(), shared.plan.disk)?;
+            state.landings.push(Arc::new(Mutex::new(landing)));
+            if let Some(survey) = survey.filter(|survey| index == 0 && survey.top == *folder) {
+                match History::prepare(&git, &survey, &shared.attic(), shared.plan.disk).await {
+                    Ok((history, folder)) => {
+                        (state.history, packed) = (Some(history), Some(folder))
+                    }
+                    Err(error) => notes.push(format!("The sandbox has no git history ({error}).")),
+                }
+            }
+        }
+        Ok(packed)
+    }
+
+    async fn push_all(
+        &self,
+        to: &Container,
+        state: &State,
+        notes: &mut Vec<String>,
+    ) -> Result<(), SandboxError> {
+        for (folder, landing) in self.folders.iter().zip(&state.landings) {
+            let selection = Git::new(&self.shared.environment, folder).selection().await;
+            let (agreed, sender) = (lock(landing).versions(), landing.clone());
+            let pushed =
+                push(to, folder, move |output| lock(&sender).push(selection, output)).await;
+            notes.extend(pushed.inspect_err(|_| lock(landing).roll_back(agreed))?);
+        }
+        Ok(())
+    }
+
+    /// Brings back what has changed in the copy, and `wanted` even if it is ignored. With `both_ways`, then sends what
+    /// has changed here. Returns notes for the agent and the user. The future must not be dropped.
+    pub(crate) async fn exchange(&self, wanted: Option<&Path>, both_ways: bool) -> Vec<String> {
+        self.exchange_in(&mut *self.state.lock().await, wanted, both_ways).await
+    }
+
+    /// As [`exchange`](Self::exchange), for the last time through this member.
+    pub(crate) async fn leave(&self, member: &Container) -> Vec<String> {
+        let mut state = self.state.lock().await;
+        let notes = self.exchange_in(&mut state, None, false).await;
+        state.members.retain(|other| other.name != member.name);
+        state.keeper.take_if(|keeper| keeper.name == member.name);
+        notes
+    }
+
+    async fn exchange_in(
+        &self,
+        state: &mut State,
+        wanted: Option<&Path>,
+        both_ways: bool,
+    ) -> Vec<String> {
+        let mut notes = Vec::new();
+        state.members.retain(Container::is_alive);
+        let known = state.keeper.take().filter(Container::is_alive);
+        let Some(keeper) = known.clone().or_else(|| state.members.first().cloned()) else {
+            return notes;
+        };
+        let pulls = self.folders.iter().zip(&state.landings).map(|(folder, landing)| {
+            let wanted = wanted.and_then(|path| path.strip_prefix(folder).ok()).map(OsString::from);
+            pull(&keeper, folder, wanted, landing.clone(), known.is_none())
+        });
+        let commits =
+            async {
+                let brought = state.history.as_mut()?.bring_back(&keeper, &self.folders[0]).await;
+                Some(brought.unwrap_or_else(|error| {
+                    vec![format!("New commits did not come back: {error}.")]
+                }))
+            };
+        let (pulled, commits) = tokio::join!(join_all(pulls), Box::pin(commits));
+        let mut outcome = Ok(());
+        for (more, pulled) in pulled {
+            notes.extend(more);
+            outcome = outcome.and(pulled);
+        }
+        notes.extend(commits.into_iter().flatten().filter(|_| keeper.is_alive()));
+        if both_ways && outcome.is_ok() {
+            outcome = self.push_all(&keeper, state, &mut notes).await;
+        }
+        match outcome {
+            Ok(()) => state.keeper = Some(keeper),
+            Err(error) => {
+                notes.push(format!("The latest changes may not have been copied: {error}."))
+            }
+        }
+        notes
+    }
+}
+
+fn lock(landing: &Mutex<Landing>) -> MutexGuard<'_, Landing> {
+    landing.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has `send` write changes for a folder of the container.
+pub(crate) async fn push<T: Send + 'static>(
+    to: &Container,
+    folder: &Path,
+    send: impl FnOnce(&mut io::BufWriter<Sink>) -> io::Result<T> + Send + 'static,
+) -> Result<T, SandboxError> {
+    let pushed = async {
+        let Channel { sender, mut receiver } = to.open(&Request::Push(folder.to_owned())).await?;
+        let sent = blocking(move || send(&mut sender.blocking())).await;
+        match sent {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
+            // If the container stopped reading, it says why.
+            sent => match receiver.receive::<Result<(), String>>().await? {
+                Ok(()) => sent,
+                Err(cause) => {
+                    Err(io::Error::other(format!("{cause:.300}; is --sandbox-disk large enough?")))
+                }
+            },
+        }
+    };
+    pushed.await.map_err(|error| to.explain("copy the workspace in", &error))
+}
+
+async fn pull(
+    from: &Container,
+    folder: &Path,
+    wanted: Option<OsString>,
+    landing: Arc<Mutex<Landing>>,
+    is_new_keeper: bool,
+) -> (Vec<String>, Result<(), SandboxError>) {
+    let mut notes = Vec::new();
+    let pulled = async {
+        if is_new_keeper {
+            let adopt = Request::Adopt(folder.to_owned(), lock(&landing).versions());
+            from.open(&adopt).await?.receiver.receive::<()>().await?;
+        }
+        let channel = from.open(&Request::Pull(folder.to_owned(), Vec::from_iter(wanted))).await?;
+        let taken;
+        (taken, notes) = blocking(move || {
+            let mut notes = Vec::new();
+            Ok((lock(&landing).pull(&mut channel.receiver.blocking(), &mut notes), notes))
+        })
+        .await?;
+        taken
+    };
+    let pulled = pulled.await.map_err(|error| from.explain("read the workspace's changes", &error));
+    (notes, pulled)
+}

@@ -1,0 +1,209 @@
+//! Applies a container's changes to a folder on this machine, and trusts none of them. Everything here blocks.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    ffi::{OsStr, OsString},
+    fs::DirBuilder,
+    io::{self, Read, Write},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use fleet_guest::tree::{
+    Change, Content, Kind, MAX_ENTRIES, MAX_FILE_BYTES, Selection, Tree, Version,
+};
+use uuid::Uuid;
+
+use crate::protection::Protection;
+
+/// The most paths that one note names.
+const MAX_NAMED: usize = 10;
+/// What an entry costs besides its bytes.
+const ENTRY_BYTES: u64 = 1_024;
+
+/// Why a change was not applied.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Refusal {
+    Conflict,
+    Protected,
+    Failed(String),
+    LeftOut,
+    NoRoom,
+}
+
+/// This machine's side of one copied folder.
+pub(crate) struct Landing {
+    tree: Tree,
+    folder: PathBuf,
+    protection: Protection,
+    /// Where what would otherwise be lost is saved.
+    attic: PathBuf,
+    /// Changes with each push, after which the container's versions no longer build on those that were kept.
+    round: String,
+    /// The paths whose present content came from the container.
+    replaced: HashSet<OsString>,
+    /// What the container has had stored here. Sparse files and hard links take no room on its side.
+    sizes: HashMap<PathBuf, u64>,
+    room: u64,
+}
+
+impl Landing {
+    pub(crate) fn new(
+        folder: &Path,
+        protection: Protection,
+        attic: PathBuf,
+        room: u64,
+    ) -> io::Result<Self> {
+        let (tree, folder) = (Tree::open(folder)?, folder.to_owned());
+        let (round, replaced, sizes) = Default::default();
+        Ok(Self { tree, folder, protection, attic, round, replaced, sizes, room })
+    }
+
+    pub(crate) fn versions(&self) -> Vec<(OsString, Version)> {
+        self.tree.versions()
+    }
+
+    /// Goes back to what was agreed before a push that failed. Otherwise its files would be taken for deleted.
+    pub(crate) fn roll_back(&mut self, versions: Vec<(OsString, Version)>) {
+        self.tree.know(versions);
+    }
+
+    /// Sends what has changed here. Returns a note on what could not be sent.
+    pub(crate) fn push(
+        &mut self,
+        selection: Selection,
+        output: &mut impl Write,
+    ) -> io::Result<Option<String>> {
+        self.round = format!("{:.8}", Uuid::new_v4().simple().to_string());
+        self.replaced.clear();
+        let selection = selection.without(self.protection.withheld.clone());
+        let left_out = self.tree.send_changes(&selection, output)?;
+        let cause = format!("unreadable or over {} MiB", MAX_FILE_BYTES >> 20);
+        Ok((!left_out.is_empty())
+            .then(|| format!("Not copied into the sandbox ({cause}): {}.", list(&left_out))))
+    }
+
+    /// Takes a stream of changes, and adds notes on those that were not applied.
+    pub(crate) fn pull(
+        &mut self,
+        input: &mut impl Read,
+        notes: &mut Vec<String>,
+    ) -> io::Result<()> {
+        let mut refused = BTreeMap::<_, Vec<_>>::new();
+        let mut take_all = || {
+            // One path may go and come again as another kind.
+            for _ in 0..=2 * MAX_ENTRIES {
+                let (refusal, path) = match Change::read(input, MAX_FILE_BYTES)? {
+                    None => return Ok(()),
+                    Some(Change::LeftOut(path)) => (Some(Refusal::LeftOut), path),
+                    Some(Change::Set(path, content)) => (self.take(&path, content), path),
+                };
+                if let Some(refusal) = refusal {
+                    refused.entry(refusal).or_default().push(path);
+                }
+            }
+            Err(io::Error::other("there are too many changes"))
+        };
+        let taken = take_all();
+        notes.extend(refused.iter().map(|(refusal, paths)| self.note(refusal, paths)));
+        taken
+    }
+
+    fn take(&mut self, path: &OsStr, mut content: Option<Content>) -> Option<Refusal> {
+        if let Some(content) = &mut content {
+            content.modified = 0;
+        }
+        let refusal = self.apply(path, content.as_ref()).err()?;
+        let Some(content) = content else { return Some(refusal) };
+        if content.kind == Kind::Folder {
+            // Its files are named, each in its turn.
+            return None;
+        }
+        let (place, size) = (self.shelf("kept").join(path), content.bytes.len());
+        let kept = self.reserve(place, Some(size)).and_then(|()| self.save("kept", path, content));
+        Some(kept.err().unwrap_or(refusal))
+    }
+
+    fn apply(&mut self, path: &OsStr, content: Option<&Content>) -> Result<(), Refusal> {
+        let (agreed, theirs) = (self.tree.version(path), content.map(Content::version));
+        let current = self.tree.read(path).map_err(|_| Refusal::Conflict)?;
+        let ours = current.as_ref().map(Content::version);
+        if ours == theirs {
+            self.tree.agree(path, theirs);
+            return Ok(());
+        }
+        if self.protection.forbids(Path::new(path), content, &self.tree) {
+            return Err(Refusal::Protected);
+        }
+        if ours != agreed {
+            return Err(Refusal::Conflict);
+        }
+        self.reserve(path.into(), content.map(|content| content.bytes.len()))?;
+        if let Some(original) =
+            current.filter(|it| it.kind != Kind::Folder && !self.replaced.contains(path))
+        {
+            self.save("before", path, original)?;
+        }
+        self.replaced.insert(path.to_owned());
+        match self.tree.set(path, content) {
+            // It holds files that the container never had.
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty && content.is_none() => {
+                self.tree.agree(path, None);
+                Ok(())
+            }
+            set => set.map_err(failed),
+        }
+    }
+
+    fn reserve(&mut self, place: PathBuf, size: Option<usize>) -> Result<(), Refusal> {
+        let (freed, needed) =
+            (self.sizes.get(&place), size.map_or(0, |it| it as u64 + ENTRY_BYTES));
+        self.room = (self.room + freed.unwrap_or(&0)).checked_sub(needed).ok_or(Refusal::NoRoom)?;
+        match size {
+            Some(_) => self.sizes.insert(place, needed),
+            None => self.sizes.remove(&place),
+        };
+        Ok(())
+    }
+
+    fn shelf(&self, name: &str) -> PathBuf {
+        self.attic.join(&self.round).join(name)
+    }
+
+    /// Saves content as a plain file, so that a link is only the text of its target.
+    fn save(&self, shelf: &str, path: &OsStr, content: Content) -> Result<(), Refusal> {
+        let (shelf, content) = (self.shelf(shelf), Content { kind: Kind::File, ..content });
+        DirBuilder::new().recursive(true).mode(0o700).create(&shelf).map_err(failed)?;
+        Tree::open(&shelf).and_then(|mut shelf| shelf.set(path, Some(&content))).map_err(failed)
+    }
+
+    fn note(&self, refusal: &Refusal, paths: &[OsString]) -> String {
+        let kept = format!(" The sandbox's versions are kept in {}.", self.shelf("kept").display());
+        let (cause, kept) = match refusal {
+            Refusal::Conflict => ("changed there meanwhile".to_owned(), kept.as_str()),
+            Refusal::Protected => {
+                ("protected, or a link to what was not copied".to_owned(), &*kept)
+            }
+            Refusal::Failed(cause) => (cause.clone(), ""),
+            Refusal::LeftOut => (format!("unreadable or over {} MiB", MAX_FILE_BYTES >> 20), ""),
+            Refusal::NoRoom => ("over the sandbox's limit on disk".to_owned(), ""),
+        };
+        let folder = self.folder.display();
+        format!("Not applied to {folder} outside the sandbox ({cause}): {}.{kept}", list(paths))
+    }
+}
+
+fn failed(error: io::Error) -> Refusal {
+    Refusal::Failed(error.kind().to_string())
+}
+
+/// The container chose these names, so they are escaped for the terminal.
+fn list(paths: &[OsString]) -> String {
+    let name =
+        |path: &OsString| format!("{:.200}", path.to_string_lossy().escape_debug().to_string());
+    let named = paths.iter().take(MAX_NAMED).map(name).collect::<Vec<_>>().join(", ");
+    match paths.len().saturating_sub(MAX_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}

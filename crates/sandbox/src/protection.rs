@@ -1,0 +1,100 @@
+//! The changes that never come back, because something on this machine would obey them unasked.
+
+use std::{
+    ffi::{OsStr, OsString},
+    os::unix::ffi::OsStrExt,
+    path::{Component, Path, PathBuf},
+};
+
+use fleet_guest::tree::{Content, Kind, Tree, Version};
+use fleet_tools::resolve_path;
+
+/// These grant rights or make programs run, at any depth.
+const CONTROLS: [&str; 5] = [".git", ".claude", ".fleet", ".mcp.json", "fleet.toml"];
+
+/// What is protected in one folder.
+pub(crate) struct Protection {
+    /// Relative and [folded](fold).
+    paths: Vec<PathBuf>,
+    /// The user's home folder, if it is in this one. Its hidden files hold credentials and start programs.
+    home: Option<PathBuf>,
+    /// What is not even copied in.
+    pub(crate) withheld: Vec<OsString>,
+}
+
+impl Protection {
+    /// `potent` and `home` are absolute, and may be anywhere. Blocks.
+    pub(crate) fn new(root: &Path, potent: &[PathBuf], state: &Path, home: Option<&Path>) -> Self {
+        let inside = |path: &Path| Some(path.strip_prefix(root).ok()?.to_owned());
+        let named = CONTROLS.map(|name| root.join(name)).into_iter().chain([state.to_owned()]);
+        let spellings = named.chain(potent.iter().cloned()).flat_map(|it| [resolve_path(&it), it]);
+        let paths = spellings.filter_map(|path| inside(&path)).filter(|path| path != Path::new(""));
+        let home = home.and_then(|home| inside(&resolve_path(home)));
+        let listed = home.iter().flat_map(|home| root.join(home).read_dir()).flatten().flatten();
+        let hidden = listed.filter(|entry| is_hidden(&entry.file_name())).map(|entry| entry.path());
+        let withheld = hidden.chain([resolve_path(state)]).filter_map(|path| inside(&path));
+        Self {
+            paths: paths.map(|path| fold(&path)).collect(),
+            withheld: withheld.map(OsString::from).collect(),
+            home: home.as_deref().map(fold),
+        }
+    }
+
+    /// Whether `path` may not be given this content, or be deleted.
+    pub(crate) fn forbids(&self, path: &Path, content: Option<&Content>, tree: &Tree) -> bool {
+        let folded = fold(path);
+        self.covers(&folded)
+            || content.is_some_and(|content| match content.kind {
+                Kind::Folder => false,
+                Kind::Link => {
+                    self.paths.iter().any(|below| below.starts_with(&folded))
+                        || !self.leads_to_a_copied_file(path, &content.bytes, tree)
+                }
+                Kind::File | Kind::Executable => {
+                    folded.ends_with("head") && names_a_commit(&content.bytes)
+                }
+            })
+    }
+
+    fn covers(&self, folded: &Path) -> bool {
+        let in_home =
+            self.home.as_ref().and_then(|home| folded.strip_prefix(home).ok()?.iter().next());
+        folded.iter().any(|name| CONTROLS.iter().any(|control| name == *control))
+            || self.paths.iter().any(|path| folded.starts_with(path))
+            || in_home.is_some_and(is_hidden)
+    }
+
+    /// Any other link would show what the sandbox could not see, to the next program that follows it.
+    fn leads_to_a_copied_file(&self, link: &Path, target: &[u8], tree: &Tree) -> bool {
+        let (mut reached, mut has_descended) = (link.to_owned(), false);
+        reached.pop();
+        for part in Path::new(OsStr::from_bytes(target)).components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir if !has_descended && reached.pop() => {}
+                Component::Normal(name) => {
+                    has_descended = true;
+                    reached.push(name);
+                }
+                _ => return false,
+            }
+        }
+        !self.covers(&fold(&reached))
+            && tree.version(reached.as_os_str()).is_some_and(|Version(kind, _)| kind != Kind::Link)
+    }
+}
+
+/// With such a file called HEAD, git takes a folder for a repository, and obeys the `config` beside it.
+fn names_a_commit(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"ref:")
+        || bytes.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
+}
+
+fn is_hidden(name: &OsStr) -> bool {
+    name.as_bytes().starts_with(b".")
+}
+
+/// The spelling that a file system which ignores case would go by.
+fn fold(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_uppercase().to_lowercase().into()
+}

@@ -1,0 +1,317 @@
+//! The sandboxes of one session's agents.
+
+use std::{
+    collections::HashMap,
+    io::Write,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use bytes::Bytes;
+use fleet_guest::{
+    SCRATCH,
+    tree::{Change, Content, Kind},
+};
+use fleet_process::Environment;
+use fleet_protocol::AgentId;
+use futures::future::join_all;
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Engine, Sandbox, SandboxError, SandboxOptions,
+    blueprint::check_folders,
+    copy::{WorkspaceCopy, push},
+    engine::Image,
+    error::{blocking, could_not},
+    find_guest,
+    git::Git,
+    guest_program,
+    options::Plan,
+    protection::Protection,
+    worktree::{self, Worktree},
+};
+
+/// The workspace and its added folders.
+const MAX_FOLDERS: usize = 16;
+
+/// An engine that is asked for more at once only gets slower, until its requests time out.
+static STARTS: Semaphore = Semaphore::const_new(8);
+
+/// What a session's sandboxes are made from.
+pub struct Setup {
+    /// The operator's choices.
+    pub options: SandboxOptions,
+    /// Fleet's own variables, for `DOCKER_HOST`, `FLEET_GUEST` and git. None of them enters a container.
+    pub environment: Environment,
+    /// Fleet's state folder.
+    pub state_dir: PathBuf,
+    /// Names this fleet among the engine's users. Only leftovers with this name are reaped.
+    pub fleet: String,
+    /// The session, which names the folder for what its sandboxes set aside.
+    pub session: AgentId,
+    /// More files and folders that changes never come back to.
+    pub protected: Vec<PathBuf>,
+}
+
+/// An agent that is to have a sandbox.
+pub struct Admission<'a> {
+    /// Who.
+    pub agent: &'a AgentId,
+    /// Its parent, whose copy of the workspace it shares if the parent has a sandbox.
+    pub parent: Option<&'a AgentId>,
+    /// The workspace.
+    pub root: &'a Path,
+    /// The added folders.
+    pub directories: &'a [PathBuf],
+    /// Whether it works on a copy of its own, and its changes become a patch.
+    pub is_isolated: bool,
+}
+
+/// What is left to say when an agent's sandbox has gone.
+#[derive(Default)]
+pub struct Farewell {
+    /// What the user should hear of.
+    pub notes: Vec<String>,
+    /// What an isolated agent's parent is told of its patch.
+    pub patch: Option<String>,
+}
+
+/// The sandboxes of one session's agents. It does nothing until one is needed, and dropping it removes them all.
+pub struct Sandboxes {
+    shared: Arc<Shared>,
+    agents: Mutex<HashMap<AgentId, Member>>,
+}
+
+#[derive(Clone)]
+struct Member {
+    sandbox: Sandbox,
+    parent: Option<Sandbox>,
+    is_isolated: bool,
+}
+
+pub(crate) struct Shared {
+    pub(crate) plan: Plan,
+    pub(crate) environment: Environment,
+    pub(crate) state_dir: PathBuf,
+    pub(crate) fleet: String,
+    pub(crate) protected: Vec<PathBuf>,
+    pub(crate) tasks: TaskTracker,
+    pub(crate) closing: CancellationToken,
+    session: AgentId,
+    ready: OnceCell<Ready>,
+}
+
+/// All that a container needs has been found.
+pub(crate) struct Ready {
+    pub(crate) engine: Engine,
+    pub(crate) image: Image,
+    guest: PathBuf,
+}
+
+impl Ready {
+    /// Read for each use, so that an idle session does not hold it in memory.
+    pub(crate) async fn guest_archive(&self) -> Result<Bytes, SandboxError> {
+        let guest = self.guest.clone();
+        blocking(move || guest_program::archive(&guest))
+            .await
+            .map_err(could_not("read fleet-guest"))
+    }
+}
+
+impl Shared {
+    pub(crate) async fn ready(&self) -> Result<&Ready, SandboxError> {
+        let find = async {
+            let engine = Engine::connect(&self.environment).await?;
+            let image = engine.image(&self.plan.image).await?;
+            if let Some(runtime) = &self.plan.runtime {
+                engine.check_runtime(runtime).await?;
+            }
+            let guest = find_guest(&self.environment)?;
+            guest_program::check(&guest, &image.architecture)?;
+            let (reaper, fleet) = (engine.clone(), self.fleet.clone());
+            // What one reaper misses, the next session's takes.
+            self.tasks.spawn(async move { drop(reaper.reap(&fleet).await) });
+            Ok(Ready { engine, image, guest })
+        };
+        self.ready.get_or_try_init(|| Box::pin(find)).await
+    }
+
+    pub(crate) async fn turn_to_start(&self) -> Result<SemaphorePermit<'static>, SandboxError> {
+        let turn = STARTS.acquire().await.map_err(could_not("start"))?;
+        self.check_open().map(|()| turn)
+    }
+
+    pub(crate) fn check_open(&self) -> Result<(), SandboxError> {
+        if self.closing.is_cancelled() {
+            return Err(SandboxError::Lost("its session has closed".to_owned()));
+        }
+        Ok(())
+    }
+
+    /// Where this session's sandboxes keep files on this machine.
+    pub(crate) fn attic(&self) -> PathBuf {
+        self.state_dir.join("sandboxes").join(self.session.as_str())
+    }
+}
+
+impl Sandboxes {
+    /// Checks the options, and touches nothing.
+    pub fn new(setup: Setup) -> Result<Self, SandboxError> {
+        let Setup { options, environment, state_dir, fleet, session, protected } = setup;
+        let state_dir =
+            std::path::absolute(state_dir).map_err(could_not("find the state folder"))?;
+        let (plan, (tasks, closing, ready)) = (options.plan()?, Default::default());
+        let shared = Shared {
+            plan,
+            environment,
+            state_dir,
+            fleet,
+            protected,
+            tasks,
+            closing,
+            session,
+            ready,
+        };
+        Ok(Self { shared: Arc::new(shared), agents: Mutex::default() })
+    }
+
+    /// Makes sure of the engine, the image and the program that goes into it.
+    pub async fn check(&self) -> Result<(), SandboxError> {
+        self.shared.ready().await.map(drop)
+    }
+
+    /// Whether sandboxes may reach any host.
+    pub fn have_network(&self) -> bool {
+        !self.shared.plan.domains.is_empty()
+    }
+
+    /// An agent's sandbox, if it has been admitted and has not ended.
+    pub fn get(&self, agent: &AgentId) -> Option<Sandbox> {
+        self.agents().get(agent).map(|member| member.sandbox.clone())
+    }
+
+    /// Gives an agent a sandbox, or the one that it has. No container starts yet.
+    pub async fn admit(&self, admission: Admission<'_>) -> Result<Sandbox, SandboxError> {
+        let Admission { agent, parent, root, directories, is_isolated } = admission;
+        if let Some(sandbox) = self.get(agent) {
+            return Ok(sandbox);
+        }
+        let parent = parent.and_then(|parent| self.get(parent));
+        let copy = match &parent {
+            Some(parent) if !is_isolated => parent.copy.clone(),
+            _ => {
+                let folders = outermost(root, directories)?;
+                check_folders(&folders, &self.shared.plan)?;
+                self.check().await?;
+                let worktree = match is_isolated {
+                    true => Some(self.worktree(agent, root, parent.as_ref()).await?),
+                    false => None,
+                };
+                Arc::new(WorkspaceCopy::new(self.shared.clone(), folders, worktree))
+            }
+        };
+        let member = Member { sandbox: Sandbox::new(agent.clone(), copy), parent, is_isolated };
+        Ok(self.agents().entry(agent.clone()).or_insert(member).sandbox.clone())
+    }
+
+    async fn worktree(
+        &self,
+        agent: &AgentId,
+        root: &Path,
+        parent: Option<&Sandbox>,
+    ) -> Result<Worktree, SandboxError> {
+        let shared = &self.shared;
+        let source = parent.map_or_else(|| root.to_owned(), |parent| parent.copy.home_folder());
+        let home = shared.environment.get("HOME").map(Path::new);
+        let withheld = Protection::new(root, &[], &shared.state_dir, home).withheld;
+        let selection = Git::new(&shared.environment, root).selection().await.without(withheld);
+        let made = Worktree::make(shared.attic().join(agent.as_str()), source, selection).await;
+        made.map_err(could_not("copy the workspace"))
+    }
+
+    /// Brings an agent's last changes back, and removes its container.
+    pub async fn end(&self, agent: &AgentId) -> Farewell {
+        let Some(Member { sandbox, parent, is_isolated }) = self.agents().remove(agent) else {
+            return Farewell::default();
+        };
+        Box::pin(sandbox.end()).await;
+        let mut farewell = Farewell { notes: sandbox.take_notes(), patch: None };
+        if let Some(worktree) = sandbox.copy.worktree.as_ref().filter(|_| is_isolated) {
+            let handed = Box::pin(self.hand_over(worktree, agent, parent)).await;
+            farewell.patch = Some(handed.unwrap_or_else(|error| {
+                format!("The subagent's changes are in {}, as {error}.", worktree.place().display())
+            }));
+        }
+        farewell
+    }
+
+    /// Makes the patch, and puts it where the parent's tools can reach it.
+    async fn hand_over(
+        &self,
+        worktree: &Worktree,
+        agent: &AgentId,
+        parent: Option<Sandbox>,
+    ) -> Result<String, SandboxError> {
+        let git = Git::new(&self.shared.environment, worktree.place());
+        let file = worktree.finish(git).await.map_err(could_not("make a patch"))?;
+        let mut shown = file.clone();
+        if let Some(parent) = parent {
+            let (folder, name) = (Path::new(SCRATCH).join("patches"), format!("{agent}.patch"));
+            shown = folder.join(&name);
+            let source = file.clone();
+            let send = move |output: &mut std::io::BufWriter<_>| {
+                let content =
+                    Content { kind: Kind::File, bytes: std::fs::read(source)?, modified: 0 };
+                Change::Set(name.into(), Some(content)).write(output)?;
+                Change::write_end(None, output).and_then(|()| output.flush())
+            };
+            push(&parent.container().await?, &folder, send).await?;
+        }
+        worktree::describe(&file, &shown).map_err(could_not("read the patch"))
+    }
+
+    /// Ends every sandbox, and completes once the engine has removed them all. Returns what the user should hear of.
+    pub async fn close(&self) -> Vec<String> {
+        let agents: Vec<_> = self.agents().drain().map(|(_, member)| member.sandbox).collect();
+        if agents.iter().all(|sandbox| sandbox.running().is_none()) {
+            // Nothing has changes to bring back, so a start that is under way need not finish.
+            self.shared.closing.cancel();
+        }
+        join_all(agents.iter().map(|sandbox| Box::pin(sandbox.end()))).await;
+        self.shared.closing.cancel();
+        self.shared.tasks.close();
+        self.shared.tasks.wait().await;
+        agents.iter().flat_map(Sandbox::take_notes).collect()
+    }
+
+    fn agents(&self) -> MutexGuard<'_, HashMap<AgentId, Member>> {
+        self.agents.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Sandboxes {
+    fn drop(&mut self) {
+        self.shared.closing.cancel();
+    }
+}
+
+/// The workspace, and the added folders that no other holds.
+fn outermost(root: &Path, directories: &[PathBuf]) -> Result<Vec<PathBuf>, SandboxError> {
+    let (mut folders, mut added) = (vec![root.to_owned()], directories.to_vec());
+    added.sort();
+    for folder in added {
+        if folders.iter().any(|outer| folder.starts_with(outer)) {
+            continue;
+        }
+        if root.starts_with(&folder) || folders.len() == MAX_FOLDERS {
+            let problem = format!(
+                "add at most {} folders, and none that holds the workspace",
+                MAX_FOLDERS - 1
+            );
+            return Err(SandboxError::Option("workspace", problem));
+        }
+        folders.push(folder);
+    }
+    Ok(folders)
+}

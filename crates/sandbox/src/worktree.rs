@@ -1,0 +1,107 @@
+//! A subagent's own copy of the workspace on this machine, whose changes become a patch.
+//!
+//! The folder `a` stays as the workspace was, and `b` takes the changes. Both outlast a crash.
+
+use std::{
+    fs,
+    io::{self, BufReader, BufWriter, Read},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use fleet_guest::tree::{Selection, Tree};
+
+use crate::{error::blocking, git::Git};
+
+const PATCH: &str = "changes.patch";
+/// The most of a patch that a report holds.
+const MAX_QUOTED_BYTES: u64 = 20_000;
+
+pub(crate) struct Worktree(PathBuf);
+
+impl Worktree {
+    /// Copies `source` into `place`, unless an earlier try has.
+    pub(crate) async fn make(
+        place: PathBuf,
+        source: PathBuf,
+        selection: Selection,
+    ) -> io::Result<Self> {
+        blocking(move || {
+            let (a, b, draft) = (place.join("a"), place.join("b"), place.join("draft"));
+            if !a.exists() && !place.join(PATCH).exists() {
+                for folder in [&b, &draft] {
+                    let _ = fs::remove_dir_all(folder);
+                    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+                }
+                copy(&source, &b, &selection)?;
+                copy(&b, &draft, &selection)?;
+                fs::rename(draft, a)?;
+            }
+            Ok(Self(place))
+        })
+        .await
+    }
+
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.0.join("b")
+    }
+
+    pub(crate) fn place(&self) -> &Path {
+        &self.0
+    }
+
+    /// Writes the patch and removes both folders. A subagent that reports again gives the same patch.
+    pub(crate) async fn finish(&self, git: Git) -> io::Result<PathBuf> {
+        let (patch, draft) = (self.0.join(PATCH), self.0.join("draft.patch"));
+        if patch.exists() {
+            return Ok(patch);
+        }
+        // With no repository and no settings, nothing in the folders can name a program for git to run.
+        let git = git.with("GIT_DIR", "/dev/null").with("GIT_CONFIG_GLOBAL", "/dev/null");
+        let options = [
+            "--no-index",
+            "--binary",
+            "--no-prefix",
+            "--no-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+        ];
+        let mut diff = git.with("GIT_CONFIG_NOSYSTEM", "1").command(&["diff"]);
+        let ran = diff.args(options).args(["a", "b"]).stdout(fs::File::create(&draft)?).spawn()?;
+        let ran = ran.wait_with_output().await?;
+        if !matches!(ran.status.code(), Some(0 | 1)) {
+            return Err(io::Error::other(format!("{:.300}", String::from_utf8_lossy(&ran.stderr))));
+        }
+        let place = self.0.clone();
+        blocking(move || {
+            fs::rename(draft, &patch)?;
+            ["a", "b"].iter().try_for_each(|folder| fs::remove_dir_all(place.join(folder)))?;
+            Ok(patch)
+        })
+        .await
+    }
+}
+
+/// What a parent is told of the patch in `file`, which it finds at `shown`.
+pub(crate) fn describe(file: &Path, shown: &Path) -> io::Result<String> {
+    let mut patch = Vec::new();
+    let size = fs::File::open(file)?.take(MAX_QUOTED_BYTES + 1).read_to_end(&mut patch)? as u64;
+    let intro = format!(
+        "The subagent worked on a copy, so its changes are not applied. To apply them: git apply {}",
+        shown.display()
+    );
+    Ok(match size {
+        0 => "The subagent worked on a copy, and changed no file.".to_owned(),
+        ..=MAX_QUOTED_BYTES => format!("{intro}\n\n{}", String::from_utf8_lossy(&patch)),
+        _ => intro,
+    })
+}
+
+fn copy(from: &Path, to: &Path, selection: &Selection) -> io::Result<()> {
+    let (mut from, mut to, (input, output)) = (Tree::open(from)?, Tree::open(to)?, io::pipe()?);
+    std::thread::scope(|scope| {
+        // The reader hears of the writer's failure.
+        scope.spawn(move || from.send_changes(selection, &mut BufWriter::new(output)));
+        to.take_changes(&mut BufReader::new(input))
+    })
+}

@@ -1,0 +1,56 @@
+//! Subagents, on their parent's copy or on their own.
+
+use fleet_protocol::AgentId;
+
+use crate::fixture::{Session, assert_holds};
+
+#[tokio::test]
+async fn a_subagent_has_its_own_container_and_its_parents_files() {
+    let session = Session::new();
+    session.write(".gitignore", "build\n");
+    let (parent, child) =
+        (session.agent("one", None).await, session.agent("two", Some("one")).await);
+    parent.bash("echo built >build; touch /tmp/private").await;
+    assert_eq!(
+        child.bash("cat build; ls /tmp/private 2>/dev/null; echo child >report").await,
+        "built"
+    );
+    assert_eq!(session.containers().len(), 2);
+    session.sandboxes().end(&AgentId::new("two")).await;
+    assert_eq!((&*parent.bash("cat report").await, session.containers().len()), ("child", 1));
+    assert_holds(&child.fails("true").await, "its agent has ended");
+    session.close().await;
+}
+
+#[tokio::test]
+async fn an_isolated_subagent_returns_a_patch_that_its_parent_can_apply() {
+    let session = Session::new();
+    session.sh("echo old | tee edited gone");
+    session.commit();
+    let parent = session.agent("one", None).await;
+    parent.bash("echo parent >>edited").await;
+    let child = session.admit("two", Some("one"), true).await.unwrap();
+    child
+        .bash(
+            "echo child >>edited; rm gone; mkdir sub; printf '\\0\\1' >sub/binary; touch .mcp.json",
+        )
+        .await;
+    assert_eq!(parent.bash("git status -s; cat edited").await, " M edited\nold\nparent");
+
+    let report = session.sandboxes().end(&AgentId::new("two")).await.patch.unwrap();
+    assert_holds(&report, " parent\n+child\n");
+    assert_eq!(
+        session.sh("git status -s; ls ../state/sandboxes/session/two"),
+        " M edited\nchanges.patch"
+    );
+    parent.bash(report.lines().next().unwrap().rsplit_once(": ").unwrap().1).await;
+    assert_eq!(
+        session.sh("git status -s; wc -c sub/binary"),
+        " M edited\n D gone\n?? sub/\n2 sub/binary"
+    );
+
+    // As after a crash of its parent, which then asks again.
+    session.admit("two", Some("one"), true).await.unwrap();
+    assert_eq!(session.sandboxes().end(&AgentId::new("two")).await.patch.unwrap(), report);
+    session.close().await;
+}
