@@ -43,3 +43,15 @@ pub(crate) fn look_up<const N: usize>(
     }
     Ok(states)
 }
+
+/// The attributes that change a file's bytes on their way into git.
+pub(crate) const CONVERSIONS: [&str; 6] =
+    ["filter", "text", "eol", "crlf", "ident", "working-tree-encoding"];
+
+/// Lines for `info/attributes` that turn every conversion off.
+///
+/// That file outranks the work tree's, which a change may have written. The empty macros keep
+/// those from giving `text` or `ident` a further meaning.
+pub(crate) fn no_conversions() -> String {
+    CONVERSIONS.map(|name| format!("[attr]{name}\n* !{name}\n")).concat()
+}

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Duration;
 
 use crate::error::{self, GitError, could_not};
 
@@ -15,6 +19,13 @@ const MAX_STDERR_BYTES: u64 = 1 << 20;
 
 /// The most git processes that share one job.
 const MAX_SHARES: usize = 8;
+
+/// The variables that point git at a repository, or at a part of one.
+const LOCATIONS: &str = "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_COMMON_DIR GIT_DIR GIT_INDEX_FILE \
+    GIT_NAMESPACE GIT_OBJECT_DIRECTORY GIT_QUARANTINE_PATH GIT_SHALLOW_FILE GIT_WORK_TREE";
+
+/// Kills its own process group once its input closes, as it does when Fleet dies.
+const WATCHDOG: &str = "trap '' HUP TTIN TTOU; read -r line; kill -s KILL 0";
 
 /// The variables that git runs with.
 #[derive(Clone)]
@@ -46,6 +57,11 @@ impl Environment {
         .with("GIT_CONFIG_GLOBAL", "/dev/null")
         .with("GIT_ATTR_NOSYSTEM", "1")
         .with("GIT_FLUSH", "0")
+    }
+
+    /// Keeps the user's settings, but not the repository that Fleet was started in.
+    pub(crate) fn outside_any_repository(self) -> Self {
+        self.without(|name| LOCATIONS.split(' ').any(|location| location.as_bytes() == name))
     }
 
     pub(crate) fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -121,6 +137,31 @@ impl<'a> Git<'a> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim().to_owned())
     }
 
+    /// Runs the command, which ends with all its helpers after `limit`, or if Fleet dies.
+    pub(crate) fn within(mut self, limit: Duration) -> Result<(), GitError> {
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG]).env_clear().process_group(0);
+        watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut watchdog = watchdog.spawn().map_err(could_not("start /bin/sh"))?;
+        self.command.process_group(watchdog.id().cast_signed());
+        let (command, lifeline) = (self.name, watchdog.stdin.take());
+        let (running, ended) = mpsc::sync_channel::<()>(0);
+        let (result, is_late) = in_parallel(
+            move || {
+                let _running = running;
+                self.bytes()
+            },
+            move || {
+                let _lifeline = lifeline;
+                ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout)
+            },
+        );
+        watchdog.wait().map_err(could_not("wait for /bin/sh"))?;
+        result
+            .map(drop)
+            .map_err(|error| if is_late { GitError::TimedOut { command, limit } } else { error })
+    }
+
     /// Runs the command for all of its output and its warnings.
     pub(crate) fn finish(self) -> Result<Finished<Vec<u8>>, GitError> {
         self.stream(|stdout| read_at_most(stdout, u64::MAX))
@@ -176,6 +217,11 @@ pub(crate) fn read_at_most(stdout: &mut dyn BufRead, limit: u64) -> Result<Vec<u
         .read_to_end(&mut bytes)
         .map_err(could_not("read from git"))?;
     if bytes.len() as u64 > limit { Err(GitError::DiffTooLarge) } else { Ok(bytes) }
+}
+
+/// Takes a lock. One thread's panic must not fail every other agent of the worker.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Does two pieces of work at once.

@@ -2,8 +2,9 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use crate::MAX_DIFF_BYTES;
+use crate::{MAX_DIFF_BYTES, MAX_SNAPSHOT_BYTES, tree};
 
 /// A failure of git or of the files round it. It displays as one line that says what to do.
 #[derive(Debug, thiserror::Error)]
@@ -74,6 +75,63 @@ pub enum GitError {
         /// The object's id.
         id: String,
     },
+    /// A repository's URL is not of a kind that is fetched. It is not repeated, as it may hold a secret.
+    #[error("the repository's URL is refused: {reason}")]
+    BadUrl {
+        /// What is wrong with it.
+        reason: &'static str,
+    },
+    /// A name cannot be a ref.
+    #[error("{name:?} is not a valid ref; name a branch, a tag, a full ref or a commit")]
+    BadRef {
+        /// The name as given.
+        name: String,
+    },
+    /// A remote repository has no such commit.
+    #[error("{url} has no commit named {name:?}; check the spelling, and that it was pushed")]
+    NotInRemote {
+        /// The URL, without its user.
+        url: String,
+        /// The ref as given.
+        name: String,
+    },
+    /// A remote repository could not be fetched. A retry may help.
+    #[error("could not fetch {url}: {cause}")]
+    Fetch {
+        /// The URL, without its user.
+        url: String,
+        /// What went wrong, without credentials.
+        cause: String,
+    },
+    /// Git was stopped at a time limit.
+    #[error("`git {command}` was stopped at its time limit of {limit:?}; try again")]
+    TimedOut {
+        /// The subcommand.
+        command: &'static str,
+        /// The time that it had.
+        limit: Duration,
+    },
+    /// A repository cache is already open.
+    #[error("the repository cache in {path:?} is in use; give each worker a folder of its own")]
+    CacheInUse {
+        /// The cache's folder.
+        path: PathBuf,
+    },
+    /// A working copy's changes are over [`MAX_SNAPSHOT_BYTES`].
+    #[error(
+        "the workspace's changes are over {} MiB; remove or ignore the largest: {largest}",
+        MAX_SNAPSHOT_BYTES >> 20
+    )]
+    SnapshotTooLarge {
+        /// The largest paths, with their sizes.
+        largest: String,
+    },
+    /// A snapshot was refused, and nothing was changed.
+    #[error("the snapshot cannot be restored: {reason}")]
+    BadSnapshot {
+        /// What is wrong with it.
+        reason: String,
+    },
     /// Git failed for another reason.
     #[error("`git {command}` failed: {message}; put that right and try again")]
     Failed {
@@ -103,6 +161,11 @@ pub(crate) fn could_not(action: &str) -> impl Fn(io::Error) -> GitError {
     move |cause| GitError::Io { action: action.to_owned(), cause }
 }
 
+/// As [`could_not`], for an action on one path.
+pub(crate) fn could_not_at(verb: &str, path: &[u8]) -> impl Fn(io::Error) -> GitError {
+    move |cause| GitError::Io { action: format!("{verb} {:?}", tree::label(path)), cause }
+}
+
 /// Reads the cause of a failure from git's standard error.
 pub(crate) fn from_stderr(command: &'static str, stderr: &str) -> GitError {
     let lines = || stderr.lines().map(str::trim).filter(|line| !line.is_empty());
@@ -110,6 +173,12 @@ pub(crate) fn from_stderr(command: &'static str, stderr: &str) -> GitError {
         .find_map(|line| line.strip_prefix("fatal: "))
         .or_else(|| lines().next_back())
         .unwrap_or("it gave no reason");
+    // When ssh fails, git says only this, and the cause is on the line before.
+    let message = if message.starts_with("Could not read from remote") {
+        lines().take_while(|line| !line.starts_with("fatal: ")).last().unwrap_or(message)
+    } else {
+        message
+    };
     if message.starts_with("not a git repository") {
         GitError::NotARepository
     } else if let Some(path) = message.strip_prefix("detected dubious ownership in repository at ")

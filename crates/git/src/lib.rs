@@ -4,10 +4,13 @@
 //! set up. All other work happens in a temporary repository that borrows its objects and reads no
 //! settings, so neither the user's configuration nor the change under review can alter a result
 //! or run a program.
+//!
+//! Workers use a [`RepositoryCache`] instead, and give each agent a [`WorkingCopy`] from it.
 
 mod attributes;
 mod binary_notice;
 mod blobs;
+mod cache;
 mod changes;
 mod checkout;
 mod command;
@@ -24,11 +27,14 @@ mod snapshot;
 mod source_code;
 mod temporary;
 mod tree;
+mod working_copy;
 
 pub use binary_notice::take_withheld_text;
+pub use cache::{CacheLimits, RepositoryCache};
 pub use comparison::{Comparison, LeftOut};
 pub use error::GitError;
 pub use repository::Repository;
+pub use working_copy::WorkingCopy;
 
 /// The largest file that is diffed or checked out.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -38,3 +44,6 @@ pub const MAX_DIFF_BYTES: u64 = 256 << 20;
 
 /// The most files that are reviewed in a folder which only the change's own ignore rules hide.
 pub const MAX_HIDDEN_FOLDER_FILES: usize = 200;
+
+/// The largest snapshot of a [`WorkingCopy`].
+pub const MAX_SNAPSHOT_BYTES: u64 = 64 << 20;

@@ -1,13 +1,17 @@
 //! Turns the refs that a user names into commits.
 
-use crate::command::unless_refused;
+use crate::command::{Git, unless_refused};
 use crate::{GitError, Repository};
 
 /// The id of the commit that `name` means, if any.
 pub(crate) fn resolve(repository: &Repository, name: &str) -> Result<Option<String>, GitError> {
+    commit_named(repository.git("rev-parse"), name)
+}
+
+/// As [`resolve`], in whichever repository `rev_parse` runs.
+pub(crate) fn commit_named(rev_parse: Git, name: &str) -> Result<Option<String>, GitError> {
     let commit = format!("{name}^{{commit}}");
-    let git =
-        repository.git("rev-parse").args(["--verify", "--quiet", "--end-of-options", &commit]);
+    let git = rev_parse.args(["--verify", "--quiet", "--end-of-options", &commit]);
     // `^main` verifies too, as `^` and an id.
     Ok(unless_refused(git.word())?.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())))
 }

@@ -2,10 +2,10 @@
 //!
 //! It has no hooks, filters, diff drivers, replace refs or attributes, and new objects land in it.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fs, io};
 
 use crate::command::{Environment, Git};
 use crate::error::could_not;
@@ -25,14 +25,20 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub(crate) fn new(repository: &Repository) -> Result<Self, GitError> {
+        let Repository { environment, objects, object_format, .. } = repository;
+        Self::borrowing(&std::env::temp_dir(), environment, Some(objects), object_format)
+    }
+
+    pub(crate) fn borrowing(
+        parent: &Path,
+        environment: &Environment,
+        objects: Option<&Path>,
+        format: &str,
+    ) -> Result<Self, GitError> {
         let failed = could_not("make a temporary folder");
-        let dir = TemporaryFolder::new_in(&std::env::temp_dir()).map_err(&failed)?;
-        for folder in ["info", "objects/info", "objects/pack", "refs"] {
-            fs::create_dir_all(dir.path().join(folder)).map_err(&failed)?;
-        }
-        let format = &repository.object_format;
+        let dir = TemporaryFolder::new_in(parent).map_err(&failed)?;
         let scratch = Self {
-            environment: repository.environment.clone().isolated().with("GIT_DIR", dir.path()),
+            environment: environment.clone().isolated().with("GIT_DIR", dir.path()),
             dir,
             indexes_made: AtomicU64::new(0),
             empty_tree: if format == "sha256" { EMPTY_TREE_SHA256 } else { EMPTY_TREE_SHA1 },
@@ -42,10 +48,11 @@ impl Scratch {
              compression = 1\nfsync = none\nbigFileThreshold = {MAX_FILE_BYTES}\nsafecrlf = false\n\
              protectNTFS = false\nprotectHFS = false\n[extensions]\nobjectFormat = {format}\n"
         );
-        scratch.write("config", config.as_bytes())?;
-        scratch.write("HEAD", b"ref: refs/heads/unborn\n")?;
-        let objects = gix_quote::ansi_c::quote(repository.objects.as_os_str().as_bytes().into());
-        scratch.write("objects/info/alternates", &objects)?;
+        lay_out(scratch.root(), &config).map_err(&failed)?;
+        if let Some(objects) = objects {
+            let objects = gix_quote::ansi_c::quote(objects.as_os_str().as_bytes().into());
+            scratch.write("objects/info/alternates", &objects)?;
+        }
         Ok(scratch)
     }
 
@@ -72,6 +79,15 @@ impl Scratch {
         let number = self.indexes_made.fetch_add(1, Ordering::Relaxed);
         Index { scratch: self, file: self.path(&format!("index-{number}")) }
     }
+}
+
+/// Makes an empty bare repository, with no process and no template.
+pub(crate) fn lay_out(dir: &Path, config: &str) -> io::Result<()> {
+    for folder in ["info", "objects/info", "objects/pack", "refs"] {
+        fs::create_dir_all(dir.join(folder))?;
+    }
+    fs::write(dir.join("config"), config)?;
+    fs::write(dir.join("HEAD"), "ref: refs/heads/unborn\n")
 }
 
 /// An index file in the scratch repository.

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 const PREFIX: &str = "fleet-git-";
 
 /// Written once the folder is locked, so that one which is only just made is not taken for abandoned.
-const CLAIMED: &str = "claimed";
+pub(crate) const CLAIMED: &str = "claimed";
 
 /// Removed when dropped. The lock tells a later run whether its owner died instead.
 pub(crate) struct TemporaryFolder {

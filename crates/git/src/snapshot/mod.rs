@@ -17,15 +17,12 @@ use fleet_diff::{Change, FileDiff, Mode};
 
 use self::settings::Settings;
 use self::stage::Stage;
-use crate::attributes::{self, UNSPECIFIED};
+use crate::attributes::{self, CONVERSIONS, UNSPECIFIED};
 use crate::content::Kind;
 use crate::scratch::Scratch;
 use crate::source_code::is_source_code;
 use crate::tree::{self, Tree};
 use crate::{GitError, LeftOut, MAX_FILE_BYTES, Repository, content};
-
-/// The attributes that change a file's bytes on their way into git.
-const CONVERSIONS: [&str; 6] = ["filter", "text", "eol", "crlf", "ident", "working-tree-encoding"];
 
 /// The work tree at one moment.
 pub(crate) struct Snapshot {

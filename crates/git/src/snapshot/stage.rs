@@ -89,11 +89,8 @@ impl<'a> Stage<'a> {
     }
 
     /// Runs `git` with these conversion attributes on every file, and no others.
-    ///
-    /// `info/attributes` outranks the work tree's files, which the change may have written. Its
-    /// empty macros keep those files from giving `text` or `ident` a further meaning.
     fn with_attributes(&self, attributes: &str, git: Git) -> Result<Vec<u8>, GitError> {
-        let none = super::CONVERSIONS.map(|name| format!("[attr]{name}\n* !{name}\n")).concat();
+        let none = crate::attributes::no_conversions();
         self.scratch.write("info/attributes", format!("{none}* {attributes}\n").as_bytes())?;
         let output = git.bytes();
         self.scratch.write("info/attributes", b"")?;
