@@ -6,7 +6,11 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use fleet_protocol::{Effort, Money};
 use fleet_review::Severity;
 
-use crate::agent::AgentFlags;
+use crate::{
+    agent::AgentFlags,
+    cluster::{ServeFlags, WorkerFlags},
+    remote::RemoteCommand,
+};
 
 /// Runs coding agents side by side, within a budget that holds.
 #[derive(Parser)]
@@ -29,6 +33,12 @@ pub(crate) enum Command {
     /// List, show or prune stored sessions
     #[command(subcommand)]
     Sessions(SessionsCommand),
+    /// Run the HTTP API and stand for coordinator; without --nats, be a whole fleet
+    Serve(ServeFlags),
+    /// Run a fleet's agents
+    Worker(WorkerFlags),
+    #[command(flatten)]
+    Remote(RemoteCommand),
 }
 
 #[derive(Subcommand)]

@@ -2,7 +2,9 @@
 
 mod agent;
 mod arguments;
+mod cluster;
 mod progress;
+mod remote;
 mod review;
 mod sessions;
 mod text;
@@ -46,6 +48,11 @@ fn main() -> ExitCode {
         }
         // An agent mostly waits, and its tools have threads of their own.
         None => (run(Builder::new_current_thread(), agent::run(arguments.agent)), 1),
+        Some(Command::Serve(flags)) => (run(Builder::new_multi_thread(), cluster::serve(flags)), 1),
+        Some(Command::Worker(flags)) => (run(Builder::new_multi_thread(), cluster::work(flags)), 1),
+        Some(Command::Remote(command)) => {
+            (run(Builder::new_current_thread(), remote::run(command)), 1)
+        }
         Some(Command::Sessions(command)) => {
             (run(Builder::new_current_thread(), sessions::run(command)), 1)
         }

@@ -82,6 +82,7 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         never = on_signal(async { interrupt.cancel() })? => match never {},
     };
     tree.finish();
+    fleet.shut_down().await;
     let report = report?;
     match arguments.format {
         ReviewFormat::Text => io::stdout().write_all(text::report(&report).as_bytes())?,

@@ -51,11 +51,12 @@ pub(crate) async fn run(command: SessionsCommand) -> anyhow::Result<ExitCode> {
             for message in sessions::show(&state_dir, &id).await? {
                 match &message.body {
                     _ if json => write_json_line(&message)?,
-                    Body::User { message, .. } => {
-                        message.content.iter().try_for_each(|block| write_block("user", block))?
-                    }
+                    Body::User { message, .. } => message
+                        .content
+                        .iter()
+                        .try_for_each(|block| write_block("", "user", block))?,
                     Body::Assistant { message, .. } => {
-                        write_block("assistant", &message.content[0])?
+                        write_block("", "assistant", &message.content[0])?
                     }
                     _ => {}
                 }
@@ -80,7 +81,7 @@ pub(crate) async fn run(command: SessionsCommand) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_block(speaker: &str, block: &Block) -> io::Result<()> {
+pub(crate) fn write_block(prefix: &str, speaker: &str, block: &Block) -> io::Result<()> {
     let (heading, text) = match block.view() {
         BlockView::Text(text) => (speaker.to_owned(), text),
         BlockView::ToolUse(call) => (format!("call {}", call.name), call.input.to_string()),
@@ -90,5 +91,5 @@ fn write_block(speaker: &str, block: &Block) -> io::Result<()> {
         },
     };
     let lines: String = text.lines().map(|line| format!("  {}\n", visible(line))).collect();
-    write!(io::stdout(), "[{}]\n{lines}", visible(&heading))
+    write!(io::stdout(), "[{prefix}{}]\n{lines}", visible(&heading))
 }

@@ -40,19 +40,24 @@ pub(crate) async fn make(
         slot.take().await;
         slot.lend_during(wait_and_hold).await
     };
-    let max_tokens =
-        match brakes.unsent.run_until_cancelled(Box::pin(in_a_slot)).await.transpose()? {
-            Some(Answer::Granted(max_tokens)) => max_tokens,
-            Some(Answer::Refused(reason)) => return Ok(CallEnd::Refused(reason)),
-            Some(Answer::Unpriced(error)) => {
-                return Ok(CallEnd::Failed(CallError::unsent(error.to_string())));
-            }
-            // A ledger can outlive a pruned journal whose name is now used again.
-            Some(Answer::Stale | Answer::Tighten) => {
-                return Ok(CallEnd::Withdrawn("The ledger has closed a hold of this name"));
-            }
-            None => return Ok(CallEnd::Withdrawn("Stopped before the call was sent")),
-        };
+    let answer = match brakes.unsent.run_until_cancelled(Box::pin(in_a_slot)).await {
+        Some(Err(Unavailable::Remote(cause))) => {
+            return Ok(CallEnd::Failed(CallError::unsent(cause)));
+        }
+        answer => answer.transpose()?,
+    };
+    let max_tokens = match answer {
+        Some(Answer::Granted(max_tokens)) => max_tokens,
+        Some(Answer::Refused(reason)) => return Ok(CallEnd::Refused(reason)),
+        Some(Answer::Unpriced(error)) => {
+            return Ok(CallEnd::Failed(CallError::unsent(error.to_string())));
+        }
+        // A ledger can outlive a pruned journal whose name is now used again.
+        Some(Answer::Stale | Answer::Tighten) => {
+            return Ok(CallEnd::Withdrawn("The ledger has closed a hold of this name"));
+        }
+        None => return Ok(CallEnd::Withdrawn("Stopped before the call was sent")),
+    };
     let sent = Instant::now();
     Ok(
         match brakes

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use fleet_api::{Client, ClientError};
 use fleet_budget::Catalog;
 use fleet_bus::BusError;
 use fleet_coordinator::Unavailable;
@@ -28,6 +29,9 @@ pub enum SetupError {
     /// The ledger cannot be used.
     #[error(transparent)]
     Coordinator(#[from] Unavailable),
+    /// The fleet at `FLEET_URL` cannot be joined.
+    #[error(transparent)]
+    Fleet(#[from] ClientError),
     /// The supervisor did not start.
     #[error("cannot start the worker: {0}")]
     Worker(String),
@@ -53,6 +57,23 @@ impl Variables {
     /// This process's.
     pub fn of_process() -> Self {
         std::env::vars_os().collect()
+    }
+
+    /// Each of them, credentials too.
+    pub fn pairs(&self) -> impl Iterator<Item = (OsString, OsString)> + use<> {
+        self.0.clone().into_iter()
+    }
+
+    /// The fleet that `FLEET_URL` names, if it names one.
+    pub fn fleet(&self) -> Result<Option<Client>, SetupError> {
+        let Some(url) = self.text("FLEET_URL") else { return Ok(None) };
+        let no_token = || {
+            SetupError::Variable(
+                "FLEET_TOKEN",
+                "set it to a token of the fleet at FLEET_URL".to_owned(),
+            )
+        };
+        Ok(Some(Client::new(&url, &self.text("FLEET_TOKEN").ok_or_else(no_token)?)?))
     }
 
     /// A blank variable counts as unset: CI systems pass a missing secret that way.
@@ -189,7 +210,9 @@ impl Config {
             .and_then(|count| count.parse::<u16>().ok())
             .map_or(0, u32::from);
         Environment::new(self.variables.0.clone())
-            .without(|name| self.endpoint.is_credential_variable(name))
+            .without(|name| {
+                self.endpoint.is_credential_variable(name) || name.starts_with("FLEET_NATS")
+            })
             .with([
                 ("GIT_CONFIG_COUNT".to_owned(), (settings + 1).to_string()),
                 (format!("GIT_CONFIG_KEY_{settings}"), "safe.bareRepository".to_owned()),

@@ -1,7 +1,11 @@
 //! A whole fleet in one process, and the runs started on it.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex},
+};
 
+use fleet_api::NewJoin;
 use fleet_budget::{Catalog, Command, Limit, Spend};
 use fleet_bus::{Bus, BusError, EmbeddedBus, locked, read_journal};
 use fleet_coordinator::{Coordinator, Unavailable};
@@ -11,9 +15,10 @@ use fleet_protocol::{
     Outcome, Prompt, Record, Run, ScopeId, Ticket, WorkspaceSpec,
 };
 use tokio::sync::{Semaphore, mpsc};
+use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use crate::{Config, Host, Ports, SetupError, worker::Worker};
+use crate::{Budget, Config, Host, Ports, SetupError, joined::Joined, worker::Worker};
 
 /// A run to start. If the agent's journal exists, the run carries on from it.
 #[derive(Clone, Debug)]
@@ -37,7 +42,17 @@ pub struct Fleet {
     ports: Ports,
     coordinator: Coordinator,
     mailer: Mailer,
+    /// The larger fleet that it draws on, and the task that takes that fleet's orders.
+    joined: Option<(Arc<Joined>, AbortOnDropHandle<()>)>,
     _worker: Worker,
+}
+
+#[derive(Default)]
+struct Runs {
+    latest: Option<ScopeId>,
+    /// The roots of those that have not ended.
+    live: HashSet<Address>,
+    last_ending: Option<Ending>,
 }
 
 impl Fleet {
@@ -57,11 +72,21 @@ impl Fleet {
         let coordinator = Coordinator::start(&*bus, ledger, config.catalog.clone()).await?;
         // Whoever had this ledger before is dead. Agents that are resumed settle their holds from their journals.
         coordinator.send(Command::Abandon(None)).await?;
-        let (budget, catalog) = (Arc::new(coordinator.clone()), config.catalog.clone());
-        let mailer = Mailer { bus: bus.clone(), run: Arc::default() };
-        let ports = Ports { bus, budget, model, catalog, host: host.into() };
+        let mailer = Mailer { bus: bus.clone(), runs: Arc::default() };
+        let (mut budget, mut joined) = (Arc::new(coordinator.clone()) as Arc<dyn Budget>, None);
+        if let Some(fleet) = config.variables.fleet()? {
+            let title = ledger.trim_end_matches(".ledger").to_owned();
+            let run = NewJoin { title, repository: config.variables.text("FLEET_REPOSITORY") };
+            let joining = Box::pin(Joined::join(coordinator.clone(), &fleet, &run)).await;
+            let link = Arc::new(joining.inspect_err(|_| coordinator.stop())?);
+            let obeying =
+                tokio::runtime::Handle::current().spawn(mailer.clone().obey(link.clone()));
+            (budget, joined) = (link.clone(), Some((link, AbortOnDropHandle::new(obeying))));
+        }
+        let ports =
+            Ports { bus, budget, model, catalog: config.catalog.clone(), host: host.into() };
         let worker = Worker::with_ports(ports.clone(), None, Semaphore::MAX_PERMITS).await?;
-        Ok(Self { ports, coordinator, mailer, _worker: worker })
+        Ok(Self { ports, coordinator, mailer, joined, _worker: worker })
     }
 
     /// Models and prices.
@@ -119,12 +144,18 @@ impl Fleet {
             background: false,
         })
         .await;
-        *locked(&self.mailer.run) = Some(id.clone());
-        Ok(RunHandle { id, news, root: agent, bus: bus.clone() })
+        let (root, mut runs) = (Address { run: id.clone(), agent }, locked(&self.mailer.runs));
+        runs.latest = Some(id.clone());
+        runs.live.insert(root.clone());
+        Ok(RunHandle { id, news, root, mailer: self.mailer() })
     }
 
     /// Stops the fleet, and waits until another may take its ledger.
     pub async fn shut_down(self) {
+        if let Some((joined, _)) = &self.joined {
+            let ending = locked(&self.mailer.runs).last_ending.take();
+            Box::pin(joined.leave(ending.unwrap_or(Ending::Completed))).await;
+        }
         let coordinator = self.coordinator.clone();
         drop(self);
         coordinator.stopped().await;
@@ -142,8 +173,8 @@ pub struct RunHandle {
     /// The run's budget scope.
     pub id: ScopeId,
     news: mpsc::Receiver<News>,
-    root: AgentId,
-    bus: Arc<dyn Bus>,
+    root: Address,
+    mailer: Mailer,
 }
 
 impl RunHandle {
@@ -155,13 +186,18 @@ impl RunHandle {
                 "The run's news stopped before it ended".to_owned(),
             )
         };
-        self.news.recv().await.unwrap_or_else(|| News::Ended(Outcome::bare(gone())))
+        let news = self.news.recv().await.unwrap_or_else(|| News::Ended(Outcome::bare(gone())));
+        if let News::Ended(outcome) = &news {
+            let mut runs = locked(&self.mailer.runs);
+            runs.live.remove(&self.root);
+            runs.last_ending = Some(outcome.ending.clone());
+        }
+        news
     }
 
     /// Drops the run's calls and kills its tools. It still ends with an outcome.
     pub async fn interrupt(&self) {
-        let root = Address { run: self.id.clone(), agent: self.root.clone() };
-        self.bus.post(&root, Mail::Halt(Halt::Interrupted)).await;
+        self.mailer.bus.post(&self.root, Mail::Halt(Halt::Interrupted)).await;
     }
 }
 
@@ -169,13 +205,23 @@ impl RunHandle {
 #[derive(Clone)]
 pub struct Mailer {
     bus: Arc<dyn Bus>,
-    run: Arc<Mutex<Option<ScopeId>>>,
+    runs: Arc<Mutex<Runs>>,
 }
 
 impl Mailer {
     /// The mail is never read if the agent has ended.
     pub async fn post(&self, to: &AgentId, mail: Mail) {
-        let Some(run) = locked(&self.run).clone() else { return };
+        let Some(run) = locked(&self.runs).latest.clone() else { return };
         self.bus.post(&Address { run, agent: to.clone() }, mail).await;
+    }
+
+    async fn obey(self, fleet: Arc<Joined>) {
+        loop {
+            let halt = fleet.next_halt().await;
+            let roots = locked(&self.runs).live.clone();
+            for root in roots {
+                self.bus.post(&root, Mail::Halt(halt.clone())).await;
+            }
+        }
     }
 }

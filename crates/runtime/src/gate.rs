@@ -216,10 +216,9 @@ impl Gate {
         path: Option<&Path>,
         memory: &Arc<Memory>,
     ) -> ToolOutput {
-        let mut workspace = self.workspace.clone();
-        if !self.ports.host.is_confined {
-            workspace = workspace.with_directories(&job.spec.permissions.directories);
-            workspace = path.into_iter().fold(workspace, |it, path| it.with_access_to(path));
+        let mut workspace = self.workspace.with_directories(&job.spec.permissions.directories);
+        if let Some(path) = path.filter(|_| !self.ports.host.is_confined) {
+            workspace = workspace.with_access_to(path);
         }
         if self.policy.hides_anything() {
             let policy = self.policy.clone();

@@ -8,6 +8,7 @@ mod fleet;
 mod gate;
 mod hooks;
 mod host;
+mod joined;
 mod restart;
 mod site;
 mod slot;

@@ -17,7 +17,7 @@ pub trait Sites: Send + Sync {
     async fn conclude(&self, ticket: &Ticket, outcome: &Outcome);
 }
 
-/// Where one agent works. The workspace lasts as long as its host.
+/// Where one agent works.
 #[derive(Clone)]
 pub struct Site {
     /// The agent's ticket, with this machine's folder and whatever else was left blank.
@@ -26,6 +26,8 @@ pub struct Site {
     pub host: Arc<Host>,
     /// Tells this copy of the workspace from every other.
     pub copy: String,
+    /// What must last for as long as the agent is on this worker.
+    pub keeps: Arc<dyn Send + Sync>,
 }
 
 /// Why an agent will not run.

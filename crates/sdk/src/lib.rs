@@ -27,6 +27,7 @@ mod outcome;
 mod projection;
 mod prompt;
 mod resume;
+pub mod served;
 pub mod sessions;
 mod setup;
 mod toolset;

@@ -17,7 +17,7 @@ use crate::{Body, CompactMetadata, Denial, Message, ReplyPart, RunResult, System
 
 pub(crate) struct Projection {
     session: AgentId,
-    max_retries: u32,
+    pub(crate) max_retries: u32,
     forwards_subagent_text: bool,
     /// Whether to tell when each call of the root begins.
     pub(crate) shows_requests: bool,
@@ -61,6 +61,11 @@ impl Projection {
         for record in &journal[unfinished.unwrap_or(0)..] {
             self.bodies_for(News::Recorded(self.session.clone(), record.clone()));
         }
+        self.begin_prompt();
+    }
+
+    /// Forgets what the last prompt's result had to tell.
+    pub(crate) fn begin_prompt(&mut self) {
         self.so_far = SoFar::default();
     }
 

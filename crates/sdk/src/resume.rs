@@ -28,6 +28,11 @@ pub(crate) struct Past {
 }
 
 impl Past {
+    /// For a session whose journal, if it has one, was begun with the same options.
+    pub(crate) fn none(session: AgentId) -> Self {
+        Self { session, forked_from: None, journal: Vec::new(), spec: None }
+    }
+
     pub(crate) async fn find(
         bus: &EmbeddedBus,
         options: &Options,

@@ -15,7 +15,7 @@ use fleet_protocol::{
     AgentDefinition, AgentSpec, Effort, Hook, ModelChoice, Money, PermissionMode, Permissions,
     TeamRole, Thinking, WEB_SEARCH_TOOL,
 };
-use fleet_runtime::{Config, Fleet, HookCallback, Host, Provider};
+use fleet_runtime::{Config, Fleet, HookCallback, Host, Provider, Variables};
 use fleet_settings::Settings;
 use fleet_shell::Shell;
 use fleet_web::Proxies;
@@ -105,32 +105,66 @@ impl Models {
 
 pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
     let config = options.config.clone().map_or_else(Config::from_env, Ok)?;
-    let (folder, home) = (
-        canonical_folder(options.cwd.as_deref().unwrap_or(Path::new(".")))?,
-        config.variables.home(),
-    );
-    let mut settings = fleet_settings::load_denying(
-        &fleet_settings::Request {
-            workspace: &folder,
-            home: home.as_deref(),
-            sources: options.setting_sources.as_deref(),
-            settings: options.settings.as_deref(),
-            mcp_configs: &options.mcp_configs,
-            strict_mcp: options.strict_mcp_config,
-            fleet_toml: config.variables.fleet_toml()?.as_deref(),
-            variable: &|name| {
-                options.env.get(name).cloned().or_else(|| config.variables.text(name))
-            },
-        },
-        &parse_rules(&options.disallowed_tools.join(","))?,
-    )?;
-    settings
-        .skills
-        .retain(|skill| options.skills.as_ref().is_none_or(|names| names.contains(&skill.name)));
+    let folder = canonical_folder(options.cwd.as_deref().unwrap_or(Path::new(".")))?;
+    let toml = config.variables.fleet_toml()?;
+    let settings = load_settings(options, &folder, toml.as_deref(), Some(&config.variables))?;
     let bus = Arc::new(EmbeddedBus::open(&config.state_dir)?);
     let past = Past::find(&bus, options, &folder).await?;
     past.check_folder(&folder)?;
+    let Equipment { spec, host, mcp, models, settings } =
+        equip(options, &config, &folder, settings, &past, None).await?;
+    past.fork(&bus).await?;
+    let host = Host { transcript: bus.path(past.session.as_str())?, ..host };
+    let fleet = Fleet::on_bus(bus, &config, &sessions::ledger_of(&past.session), host).await?;
+    Ok(Prepared { fleet, mcp, past, spec, models, folder, settings })
+}
 
+/// With no `user`, nothing of this machine's user is read: no home folder, no variable and no folder above the project.
+pub(crate) fn load_settings(
+    options: &Options,
+    workspace: &Path,
+    fleet_toml: Option<&Path>,
+    user: Option<&Variables>,
+) -> Result<Settings, Error> {
+    let home = user.and_then(Variables::home);
+    let request = fleet_settings::Request {
+        workspace,
+        home: home.as_deref(),
+        project_only: user.is_none(),
+        sources: options.setting_sources.as_deref(),
+        settings: options.settings.as_deref(),
+        mcp_configs: &options.mcp_configs,
+        strict_mcp: options.strict_mcp_config,
+        fleet_toml,
+        variable: &|name| options.env.get(name).cloned().or_else(|| user?.text(name)),
+    };
+    let deny = parse_rules(&options.disallowed_tools.join(","))?;
+    let mut settings = fleet_settings::load_denying(&request, &deny)?;
+    settings
+        .skills
+        .retain(|skill| options.skills.as_ref().is_none_or(|names| names.contains(&skill.name)));
+    Ok(settings)
+}
+
+/// An agent, and what it works with.
+pub(crate) struct Equipment {
+    pub(crate) spec: AgentSpec,
+    pub(crate) host: Host,
+    pub(crate) mcp: McpClients,
+    pub(crate) models: Models,
+    pub(crate) settings: Settings,
+}
+
+/// `place` is what the system prompt calls the folder, if not by its path.
+pub(crate) async fn equip(
+    options: &Options,
+    config: &Config,
+    folder: &Path,
+    mut settings: Settings,
+    past: &Past,
+    place: Option<&str>,
+) -> Result<Equipment, Error> {
+    let home = config.variables.home();
     let variable = |name: &str| {
         let given = options.env.get(name).or_else(|| settings.env.get(name));
         given.cloned().or_else(|| config.variables.text(name))
@@ -147,17 +181,17 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
         max_output_tokens: max_output_tokens(variable(MAX_OUTPUT_VARIABLE))?,
         compact_at: options.compact_at,
     };
-    let model = first_model(options, &settings, &past, &config, &models)?;
+    let model = first_model(options, &settings, past, config, &models)?;
     let fallback_model =
         options.fallback_model.as_deref().map(|name| models.choose_other(name)).transpose()?;
-    let permissions = permissions(options, &settings, &past, &config, &folder)?;
-    let (hooks, callbacks) = hooks(options, &settings, &past)?;
+    let permissions = permissions(options, &settings, past, config, folder)?;
+    let (hooks, callbacks) = hooks(options, &settings, past)?;
     let subagents = subagents(options, &settings, &models)?;
 
     let environment = config.environment().with(settings.env.clone()).with(options.env.clone());
     let servers =
         settings.mcp_servers.clone().into_iter().chain(options.mcp_servers.clone()).collect();
-    let mcp = McpClients::connect(&servers, &folder, &environment, options.mcp_relay.clone()).await;
+    let mcp = McpClients::connect(&servers, folder, &environment, options.mcp_relay.clone()).await;
     let mut tools = Toolset::assemble(Sources {
         options,
         settings: &settings,
@@ -169,7 +203,7 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
             environment.clone(),
             sessions::output_dir(&config.state_dir, past.session.as_str()),
         ),
-        places: Places { root: folder.clone(), home: home.clone() },
+        places: Places { root: folder.to_owned(), home: home.clone() },
         proxies: if PROXY_VARIABLES.iter().any(|name| config.variables.text(name).is_some()) {
             Proxies::from_env()
         } else {
@@ -197,7 +231,7 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
         compact_at: models.compact_at(&model),
         model,
         fallback_model,
-        system: system_prompt(options, &past, &folder),
+        system: system_prompt(options, past, folder, place),
         instructions: match &past.spec {
             Some(stored) if settings.instructions.is_empty() => stored.instructions.clone(),
             _ => settings.instructions.as_str().into(),
@@ -217,20 +251,14 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
         max_output_tokens: models.max_output_tokens,
         ..AgentSpec::default()
     };
-    past.fork(&bus).await?;
-    let transcript = bus.path(past.session.as_str())?;
     let host = Host {
-        toolbox: tools.toolbox,
         callbacks,
         approver: options.can_use_tool.clone(),
         environment,
         home,
-        transcript,
-        is_confined: false,
-        keeper: None,
+        ..tools.toolbox.into()
     };
-    let fleet = Fleet::on_bus(bus, &config, &sessions::ledger_of(&past.session), host).await?;
-    Ok(Prepared { fleet, mcp, past, spec, models, folder, settings })
+    Ok(Equipment { spec, host, mcp, models, settings })
 }
 
 /// A folder's canonical path, as rules and journals hold it.
@@ -369,10 +397,11 @@ fn subagents(
     Ok(definitions)
 }
 
-fn system_prompt(options: &Options, past: &Past, folder: &Path) -> String {
+fn system_prompt(options: &Options, past: &Past, folder: &Path, place: Option<&str>) -> String {
+    let place = place.map_or_else(|| format!("the folder {folder:?}"), str::to_owned);
     let own = || {
         format!(
-            "You are a software engineering agent, working unattended in the folder {folder:?}. Look at the code before you \
+            "You are a software engineering agent, working unattended in {place}. Look at the code before you \
              change it or make claims about it, follow its conventions, and do no more than you were asked. Make \
              independent tool calls in one reply, so that they run together, and prefer the file tools to Bash. Check your \
              changes by running them where you can. If a call is denied, do not look for a way round the denial. What \

@@ -39,6 +39,8 @@ pub struct Request<'a> {
     pub mcp_configs: &'a [String],
     /// Whether only `mcp_configs` name servers.
     pub strict_mcp: bool,
+    /// Whether to leave out the instructions in folders above the project, which are not the caller's to read.
+    pub project_only: bool,
     /// The operator's file, which need not exist. It loads whatever the sources are.
     pub fleet_toml: Option<&'a Path>,
     /// Looks up `${VAR}` for MCP servers.

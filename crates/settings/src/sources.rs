@@ -19,6 +19,7 @@ pub(crate) struct Sources<'a> {
     pub(crate) local: bool,
     /// Whether nobody chose, so that the project gives its deny and ask rules only.
     pub(crate) by_default: bool,
+    project_only: bool,
 }
 
 /// What the default sources left out.
@@ -48,13 +49,17 @@ impl<'a> Sources<'a> {
             project: named.contains(&SettingSource::Project),
             local: named.contains(&SettingSource::Local),
             by_default: request.sources.is_none(),
+            project_only: request.project_only,
         }
     }
 
     /// A source's instruction files from the root down, each with the folder that confines it.
     pub(crate) fn instruction_files(&self, source: SettingSource) -> Vec<(PathBuf, PathBuf)> {
         let (places, mut files) = (self.places, Vec::new());
-        for folder in Vec::from_iter(places.workspace.ancestors()).into_iter().rev() {
+        let in_reach = |folder: &&Path| !self.project_only || folder.starts_with(&places.project);
+        for folder in
+            Vec::from_iter(places.workspace.ancestors().take_while(in_reach)).into_iter().rev()
+        {
             for path in self.instruction_files_in(folder, source) {
                 // A file above the project reaches its own folder, unless that holds far more.
                 let root = match folder {

@@ -25,8 +25,8 @@ pub struct NatsConfig {
     pub url: String,
     /// Starts every subject and stream name, so that fleets can share a NATS account.
     pub prefix: String,
-    /// On how many servers each stream is kept. It counts when the streams are created.
-    pub replicas: usize,
+    /// On how many servers each stream is kept. It counts when the streams are created: 3 on a cluster by default.
+    pub replicas: Option<usize>,
     /// How long a silent process keeps its work. It counts when the streams are created.
     pub lease: Duration,
     /// A user's `.creds` file.
@@ -41,7 +41,7 @@ impl NatsConfig {
         Self {
             url: url.into(),
             prefix: "fleet".to_owned(),
-            replicas: 1,
+            replicas: None,
             lease: DEFAULT_LEASE,
             credentials_file: None,
             ca_file: None,
@@ -59,27 +59,31 @@ pub(super) async fn open(config: &NatsConfig) -> Result<Store, BusError> {
         )));
     }
     let client = connect(config).await?;
+    let replicas =
+        config.replicas.unwrap_or(if client.server_info().cluster.is_some() { 3 } else { 1 });
     let context = jetstream::new(client.clone());
     let mut streams = Vec::new();
     for shelf in Shelf::ALL {
-        let created = context.get_or_create_stream(stream_config(shelf, config)).await;
+        let created = context.get_or_create_stream(stream_config(shelf, config, replicas)).await;
         streams.push(created.map_err(|error| {
             failed(format!(
                 "cannot create a stream ({error}); is JetStream on, with enough servers?"
             ))
         })?);
     }
+    let kept = streams.iter().map(|stream| stream.cached_info().config.num_replicas).min();
+    if let Some(kept) = kept.filter(|kept| config.replicas.is_some_and(|asked| *kept < asked)) {
+        return Err(failed(format!(
+            "its streams were created with {kept} replicas; raise that in NATS first"
+        )));
+    }
     let blobs = async |name: &str, max_age| {
         let bucket = format!("{prefix}_{name}");
         if let Ok(existing) = context.get_object_store(&bucket).await {
             return Ok(existing);
         }
-        let config = object_store::Config {
-            bucket,
-            max_age,
-            num_replicas: config.replicas,
-            ..Default::default()
-        };
+        let config =
+            object_store::Config { bucket, max_age, num_replicas: replicas, ..Default::default() };
         context.create_object_store(config).await.map_err(failed)
     };
     let (lasting_blobs, passing_blobs) =
@@ -106,11 +110,11 @@ async fn connect(config: &NatsConfig) -> Result<async_nats::Client, BusError> {
     options.connect(servers).await.map_err(|error| failed(format!("cannot connect: {error}")))
 }
 
-fn stream_config(shelf: Shelf, config: &NatsConfig) -> stream::Config {
+fn stream_config(shelf: Shelf, config: &NatsConfig, replicas: usize) -> stream::Config {
     let usual = stream::Config {
         name: format!("{}_{}", config.prefix, shelf.name()),
         subjects: vec![format!("{}.{}.*", config.prefix, shelf.name())],
-        num_replicas: config.replicas,
+        num_replicas: replicas,
         // A full store refuses new entries, and never makes room by dropping old ones.
         discard: stream::DiscardPolicy::New,
         ..Default::default()

@@ -83,7 +83,7 @@ async fn a_server_that_restarts_loses_nothing() {
 async fn with_three_replicas_each_server_in_turn_can_die_under_a_writer() {
     let mut servers = NatsServer::cluster();
     let url = servers.each_ref().map(NatsServer::url).join(",");
-    let config = NatsConfig { replicas: 3, lease: Duration::from_secs(60), ..NatsConfig::new(url) };
+    let config = NatsConfig { lease: Duration::from_secs(60), ..NatsConfig::new(url) };
     let bus = eventually(async || NatsBus::connect(&config).await).await;
     let (mut journal, _) = open(&bus).await.unwrap();
     for (round, server) in (0..).zip(&mut servers) {

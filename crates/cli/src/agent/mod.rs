@@ -86,8 +86,17 @@ async fn until_stopped(
     }
 }
 
-fn prompt_from_stdin() -> anyhow::Result<String> {
-    ensure!(!io::stdin().is_terminal(), "give a prompt after -p, or pipe one in");
+/// A program gets an answer as it is. A terminal would obey the escapes in it.
+pub(crate) fn for_stdout(text: String) -> String {
+    if io::stdout().is_terminal() {
+        text.lines().map(visible).collect::<Vec<_>>().join("\n")
+    } else {
+        text
+    }
+}
+
+pub(crate) fn prompt_from_stdin() -> anyhow::Result<String> {
+    ensure!(!io::stdin().is_terminal(), "give a prompt, or pipe one in");
     let mut bytes = Vec::new();
     io::stdin().take(MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -111,13 +120,7 @@ async fn print(mut query: Query, flags: &AgentFlags, output: &Output) -> anyhow:
                     .result
                     .clone()
                     .unwrap_or_else(|| format!("Error: {}", result.errors.join("; ")));
-                // A program gets the answer as it is. A terminal would obey the escapes in it.
-                let shown = if io::stdout().is_terminal() {
-                    text.lines().map(visible).collect::<Vec<_>>().join("\n")
-                } else {
-                    text
-                };
-                output.line(shown.into_bytes()).await;
+                output.line(for_stdout(text).into_bytes()).await;
             }
             (_, Body::System(System::Informational { content })) => {
                 drop(writeln!(io::stderr(), "fleet: {}", visible(content)))

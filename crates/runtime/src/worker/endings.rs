@@ -108,7 +108,7 @@ impl Roster {
     /// The ticket is finished last, so a worker that dies on the way leaves the report to another.
     fn see_off(&mut self, supervised: Supervised) {
         let (Ports { bus, host, .. }, sites) = (self.ports.clone(), self.sites.clone());
-        let site = locked(&supervised.site).take();
+        let site = locked(&supervised.site).clone();
         // A root's background commands are still wanted for its next prompt.
         if supervised.ticket.parent.is_some() {
             site.as_ref()
@@ -116,7 +116,6 @@ impl Roster {
                 .toolbox
                 .release(&supervised.ticket.agent);
         }
-        drop(site);
         self.errands.spawn(async move {
             let Supervised { ticket, life, was_queued, .. } = &{ supervised };
             match (life, &ticket.parent) {

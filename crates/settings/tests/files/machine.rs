@@ -57,6 +57,7 @@ impl Machine {
             settings: None,
             mcp_configs: &[],
             strict_mcp: false,
+            project_only: false,
             fleet_toml: Some(&self.operator_toml),
             variable: &|name| match name {
                 "UNSET" => None,

@@ -1,0 +1,99 @@
+//! The processes of a fleet: `fleet serve` and `fleet worker`.
+
+mod flags;
+mod serve;
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Context;
+pub(crate) use flags::{ServeFlags, WorkerFlags};
+use fleet_bus::{NatsBus, NatsConfig};
+use fleet_review::visible;
+use fleet_sdk::{Config, Variables};
+use fleet_worker::{Premises, Terms};
+pub(crate) use serve::serve;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::on_signal;
+
+/// How long NATS gets to come up beside a process that is starting.
+const FIRST_PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_DELAY: Duration = Duration::from_millis(250);
+
+fn log(line: impl Display) {
+    let _ = writeln!(io::stderr(), "fleet: {}", visible(&line.to_string()));
+}
+
+/// Runs `work`, which the first signal asks to stop.
+async fn until_signalled(
+    stop: &CancellationToken,
+    work: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<ExitCode> {
+    tokio::select! {
+        biased;
+        never = on_signal(async { stop.cancel() })? => match never {},
+        done = Box::pin(work) => done.map(|()| ExitCode::SUCCESS),
+    }
+}
+
+/// Does `work` under one lease after another, until `stop`. Only a first connection that fails is an error.
+async fn under_leases(
+    nats: &NatsConfig,
+    stop: &CancellationToken,
+    mut work: impl AsyncFnMut(Arc<NatsBus>) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut deadline = Some(Instant::now() + FIRST_PATIENCE);
+    while let Some(connected) = stop.run_until_cancelled(Box::pin(NatsBus::connect(nats))).await {
+        match connected.map(Arc::new) {
+            Err(error) if deadline.is_some_and(|it| Instant::now() > it) => {
+                return Err(error.into());
+            }
+            Err(_) => tokio::time::sleep(RETRY_DELAY).await,
+            Ok(bus) => {
+                deadline = None;
+                let done = bus.lease_lost().run_until_cancelled(Box::pin(work(bus.clone()))).await;
+                bus.leave().await;
+                done.transpose()?;
+                if !stop.is_cancelled() {
+                    log("lost its lease, and stopped all that it was doing; joining again");
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+impl WorkerFlags {
+    fn name(&self, variables: &Variables, number: impl Display) -> String {
+        let host = variables.text("HOSTNAME").unwrap_or_else(|| "fleet".to_owned());
+        self.name.clone().unwrap_or_else(|| format!("{host}-{number}"))
+    }
+
+    fn terms(&self, config: &Config, premises: &Premises) -> Terms {
+        let (name, grace) =
+            (self.name(&config.variables, premises.number()), self.drain_secs.into());
+        Terms { name, slots: self.slots, grace: Duration::from_secs(grace) }
+    }
+}
+
+pub(crate) async fn work(flags: WorkerFlags) -> anyhow::Result<ExitCode> {
+    let nats = flags
+        .nats
+        .config()
+        .context("a worker needs --nats; `fleet serve` alone is a whole fleet")?;
+    let (config, stop) = (Config::from_env()?, CancellationToken::new());
+    let premises = Premises::take(&config)?;
+    let terms = flags.terms(&config, &premises);
+    let shift = async |bus: Arc<NatsBus>| {
+        log(format!("worker {} is taking work, with {} slots", terms.name, terms.slots));
+        Ok(fleet_worker::work(bus, &config, &premises, &terms, &stop).await?)
+    };
+    until_signalled(&stop, under_leases(&nats, &stop, shift)).await
+}

@@ -1,0 +1,85 @@
+//! The commands that talk to the fleet at `FLEET_URL`. Each is a thin layer over its HTTP API.
+
+mod admin;
+mod commands;
+mod logs;
+mod runs;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use anyhow::Context;
+pub(crate) use commands::RemoteCommand;
+use commands::WithJson;
+use fleet_api::Client;
+use fleet_review::visible;
+use fleet_sdk::Variables;
+use serde::Serialize;
+
+use crate::write_json_line;
+
+/// A fleet, and how to print what it says.
+struct Remote {
+    fleet: Client,
+    json: bool,
+}
+
+pub(crate) async fn run(command: RemoteCommand) -> anyhow::Result<ExitCode> {
+    let fleet = Variables::of_process().fleet()?;
+    let fleet =
+        fleet.context("set FLEET_URL to the fleet's address, which `fleet serve` prints")?;
+    let to = |json| Remote { fleet, json };
+    match command {
+        RemoteCommand::Run(WithJson { command, json }) => return to(json).run(command).await,
+        RemoteCommand::Ps(WithJson { command, json }) => to(json).ps(command).await,
+        RemoteCommand::Logs(WithJson { command, json }) => to(json).logs(command).await,
+        RemoteCommand::Patch(command) => to(false).patch(command).await,
+        RemoteCommand::Send(WithJson { command, json }) => to(json).send(command).await,
+        RemoteCommand::Cancel(WithJson { command, json }) => to(json).cancel(command).await,
+        RemoteCommand::Resume(WithJson { command, json }) => to(json).resume(command).await,
+        RemoteCommand::Approve(WithJson { command, json }) => to(json).approve(command).await,
+        RemoteCommand::Budget(WithJson { command, json }) => to(json).budget(command).await,
+        RemoteCommand::Token(WithJson { command, json }) => to(json).token(command).await,
+        RemoteCommand::Pause(WithJson { command, json }) => to(json).pause(command).await,
+        RemoteCommand::Workers(WithJson { json, .. }) => to(json).workers().await,
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+impl Remote {
+    /// Prints a value for scripts, or its text for people.
+    fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
+        Ok(if self.json {
+            write_json_line(value)
+        } else {
+            io::stdout().write_all(text(value).as_bytes())
+        }?)
+    }
+}
+
+/// Columns as wide as their cells, none of which can steer the terminal.
+fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows = rows.into_iter().map(|row| row.map(|cell| visible(&cell)));
+    let rows: Vec<_> = std::iter::once(head.map(str::to_owned)).chain(rows).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let cells: String =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+fn dollars(amount: f64) -> String {
+    fleet_api::Dollars::try_from(amount)
+        .map_or_else(|_| format!("${amount}"), |it| it.0.to_string())
+}
+
+fn time(millis: u64) -> String {
+    let instant = jiff::Timestamp::from_millisecond(millis.cast_signed()).unwrap_or_default();
+    instant.strftime("%F %T").to_string()
+}

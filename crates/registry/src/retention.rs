@@ -1,0 +1,57 @@
+//! Deleting runs that ended long ago. What they spent stays in their team's, repository's and fleet's totals.
+
+use std::time::Duration;
+
+use fleet_budget::Command;
+use fleet_bus::{Bus, BusError, read_journal};
+use fleet_protocol::{AGENT_JOURNAL, AgentId, Event, Record};
+
+use crate::{Document, Run, book::Change, leader::Desk};
+
+const LOOK_EVERY: Duration = Duration::from_secs(60);
+const AT_ONCE: usize = 100;
+
+/// Ends only with the office. A run that could not be deleted is tried again.
+pub(crate) async fn enforce(bus: &dyn Bus, desk: &Desk) {
+    while let Some(expired) = desk.with_book(|book| book.expire(AT_ONCE)).await {
+        let mut deleted = 0;
+        for run in expired {
+            if erase(bus, &run).await.is_ok()
+                && desk.command(Command::Forget(run.scope())).await.is_some()
+            {
+                desk.with_book(|book| book.record(Change::Forgotten(run.id))).await;
+                deleted += 1;
+            }
+        }
+        if deleted < AT_ONCE {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+}
+
+async fn erase(bus: &dyn Bus, run: &Run) -> Result<(), BusError> {
+    if run.is_joined() {
+        return Ok(());
+    }
+    let (id, mut names) = (&run.id, vec![run.id.to_string()]);
+    let mut unread = 0..1;
+    while let Some(index) = unread.next() {
+        for record in read_journal::<Record>(bus, &names[index], AGENT_JOURNAL).await? {
+            if let Event::SubagentStarted(subagent) = record.event {
+                names.push(AgentId::to_string(&subagent.agent));
+            }
+        }
+        unread.end = names.len();
+    }
+    names.extend([Document::order(id).0, Document::base(id).0, Document::notes(id).0]);
+    names.push(Document::snapshot_journal(id));
+    names.extend(run.prompts.iter().map(|prompt| Document::prompt(id, prompt).0));
+    for result in run.conclusions.iter().filter_map(|conclusion| conclusion.result.as_ref()) {
+        names.extend([Document::result(id, result).0, Document::patch(id, result).0]);
+    }
+    // A parent goes after its subagents, because only its journal names them.
+    for name in names.iter().rev() {
+        bus.remove_journal(name).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! Runs on their submitters' own machines. Whatever they ask for is named and paid for under their own run.
+
+use std::time::Duration;
+
+use fleet_api::{Created, JoinedAnswer, JoinedHold, JoinedNews, JoinedOrders, NewJoin};
+use fleet_budget::{Command, HoldRequest, Limit};
+use fleet_bus::now;
+use fleet_protocol::{AgentId, HoldId};
+use fleet_registry::Run;
+use serde_json::json;
+
+use crate::{
+    access::{Caller, hash},
+    budget,
+    problem::Problem,
+    runs,
+};
+
+/// How long a request for a hold waits here before its asker is told to ask again.
+const HOLD_WAIT: Duration = Duration::from_secs(10);
+
+/// The longest that someone outside can pause the fleet's calls with one report.
+const LONGEST_PAUSE_MS: u64 = 60_000;
+
+const MAX_NAME_BYTES: usize = 256;
+
+pub(crate) async fn join(caller: Caller, new: NewJoin) -> Result<Created, Problem> {
+    let repository = new.repository.as_deref().map(budget::repository).transpose()?;
+    let run = Run { repository, ..runs::draft(&caller, &new.title, &json!(new))? };
+    let id = caller.link.accept(run).await??;
+    if let Some(most) = caller.server.ceiling.run_budget {
+        let scope = fleet_protocol::ScopeId::session(&id);
+        caller.link.command(Command::Limit(scope, Limit::forever(most))).await?;
+    }
+    Ok(Created { id: id.to_string() })
+}
+
+fn check_lengths(names: [&str; 2]) -> Result<(), Problem> {
+    (names.iter().all(|name| name.len() <= MAX_NAME_BYTES).then_some(()))
+        .ok_or_else(|| Problem::bad(format!("a name has at most {MAX_NAME_BYTES} bytes")))
+}
+
+fn under(run: &Run, HoldId { agent, position }: &HoldId) -> HoldId {
+    HoldId { agent: AgentId::new(format!("{}.{agent}", run.id)), position: *position }
+}
+
+pub(crate) async fn hold(
+    caller: Caller,
+    JoinedHold { request }: JoinedHold,
+) -> Result<JoinedAnswer, Problem> {
+    check_lengths([request.id.agent.as_str(), &request.model])?;
+    let run = caller.link.hear_join((caller.target(), false)).await??;
+    if run.halt.is_some() {
+        return Err(Problem::conflict("The run was cancelled in the fleet"));
+    }
+    let request = HoldRequest {
+        id: under(&run, &request.id),
+        run: run.attempt().part(&hash(request.run.as_str())[..16]),
+        shared_scopes: run.shared_scopes(),
+        ..request
+    };
+    let answer = tokio::time::timeout(HOLD_WAIT, caller.link.request_hold(request)).await;
+    Ok(JoinedAnswer { answer: answer.ok().transpose()? })
+}
+
+pub(crate) async fn hear(caller: Caller, news: JoinedNews) -> Result<JoinedOrders, Problem> {
+    let (link, fetches) = (&caller.link, matches!(news, JoinedNews::Alive));
+    let run = link.hear_join((caller.target(), fetches)).await??;
+    match news {
+        JoinedNews::Alive => {}
+        JoinedNews::Closed(hold, closing) => {
+            check_lengths([hold.agent.as_str(), ""])?;
+            link.command(Command::Close(under(&run, &hold), closing)).await?
+        }
+        JoinedNews::Limited(model, millis) => {
+            check_lengths([&model, ""])?;
+            link.command(Command::Pause(model, now().after(millis.min(LONGEST_PAUSE_MS)))).await?
+        }
+        JoinedNews::Ended(ending) => link.end_join((caller.target(), ending)).await??,
+    }
+    Ok(JoinedOrders { halt: run.halt })
+}

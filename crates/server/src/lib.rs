@@ -1,0 +1,54 @@
+//! The HTTP API. A server keeps nothing itself: any number can stand behind one address.
+
+mod access;
+mod budget;
+mod ceiling;
+mod events;
+mod fleet;
+mod joins;
+mod problem;
+mod routes;
+mod routing;
+mod runs;
+
+use std::{
+    io,
+    sync::{Arc, Mutex},
+};
+
+pub use access::{AdminToken, new_secret};
+pub use ceiling::Ceiling;
+use fleet_budget::Catalog;
+use fleet_bus::locked;
+use fleet_registry::Link;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+/// A server.
+pub struct Server {
+    /// The token that is an admin's without being stored.
+    pub admin: AdminToken,
+    /// What submitters may ask for.
+    pub ceiling: Ceiling,
+    /// Models and prices.
+    pub catalog: Arc<Catalog>,
+    /// Its way to the coordinator, while it has one.
+    pub link: Mutex<Option<Link>>,
+    /// Ends [`serve`](Self::serve).
+    pub stop: CancellationToken,
+}
+
+impl Server {
+    /// Answers until it is stopped, and the requests in progress have their answers.
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> io::Result<()> {
+        let stopped = self.stop.clone().cancelled_owned();
+        let listener = axum::serve::ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)));
+        axum::serve(listener, routes::router().with_state(self))
+            .with_graceful_shutdown(stopped)
+            .await
+    }
+
+    fn link(&self) -> Result<Link, problem::Problem> {
+        locked(&self.link).clone().ok_or_else(problem::Problem::no_coordinator)
+    }
+}

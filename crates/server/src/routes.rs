@@ -1,0 +1,44 @@
+//! Every route.
+
+use std::sync::Arc;
+
+use axum::{Router, http::Method, routing::get};
+use fleet_api::Role::{Admin, Member, Viewer};
+
+use crate::{
+    Server, access, budget, events, fleet, joins,
+    routing::{Route, Routes},
+    runs,
+};
+
+#[rustfmt::skip]
+pub(crate) fn router() -> Router<Arc<Server>> {
+    let [read, post, put, delete] = [Method::GET, Method::POST, Method::PUT, Method::DELETE]
+        .map(|method| move |path, role, summary| Route(method.clone(), path, role, summary));
+    Routes::new()
+        .json(post("/v1/runs", Member, "Start a run, once for each Idempotency-Key"), runs::submit)
+        .json(read("/v1/runs", Viewer, "List runs"), runs::list)
+        .json(read("/v1/runs/{id}", Viewer, "A run, and its result"), runs::inspect)
+        .text(read("/v1/runs/{id}/events", Viewer, "A run's messages, after Last-Event-ID"), "text/event-stream", events::stream)
+        .text(read("/v1/runs/{id}/patch", Viewer, "A run's changes to its workspace, for git apply"), "text/x-diff", runs::patch)
+        .json(post("/v1/runs/{id}/messages", Member, "Send a run another prompt, once for each Idempotency-Key"), runs::send)
+        .json(post("/v1/runs/{id}/cancel", Member, "Stop a run"), runs::cancel)
+        .json(post("/v1/runs/{id}/resume", Member, "Take a stopped run up again"), runs::resume)
+        .json(read("/v1/approvals", Viewer, "List the calls that wait for approval"), fleet::approvals)
+        .json(post("/v1/approvals/{id}", Member, "Allow or deny a call"), fleet::decide)
+        .json(read("/v1/budget", Viewer, "Limits, and what has been spent"), budget::report)
+        .json(put("/v1/budget/limits", Admin, "Set or remove a limit"), budget::limit)
+        .json(put("/v1/budget/paces", Admin, "Set or remove a model's pace"), budget::pace)
+        .json(post("/v1/budget/reconcile", Admin, "Give an unconfirmed call its true cost"), budget::reconcile)
+        .json(put("/v1/pause", Admin, "Pause the whole fleet, or let it go on"), fleet::pause)
+        .json(read("/v1/workers", Viewer, "List workers"), fleet::workers)
+        .json(post("/v1/tokens", Admin, "Make a token"), access::create)
+        .json(read("/v1/tokens", Admin, "List tokens"), access::list)
+        .json(delete("/v1/tokens/{id}", Admin, "Revoke a token"), access::revoke)
+        .json(post("/v1/joins", Member, "List a run on another machine, once for each Idempotency-Key"), joins::join)
+        .json(post("/v1/joins/{id}/holds", Member, "Ask leave for one of its calls"), joins::hold)
+        .json(post("/v1/joins/{id}/news", Member, "Report on it"), joins::hear)
+        .finish()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(fleet::ready))
+}

@@ -1,0 +1,78 @@
+//! A worker of a fleet: it gives each run a workspace and tools on this machine, and stores its results.
+
+mod approver;
+mod premises;
+mod results;
+mod sites;
+mod workspace;
+
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
+
+use fleet_api::WorkerInfo;
+use fleet_bus::Bus;
+use fleet_registry::Link;
+use fleet_runtime::{Config, SetupError, Worker};
+pub use premises::Premises;
+use sites::RunSites;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+const HEARTBEAT: Duration = Duration::from_secs(2);
+
+/// A worker cannot start.
+#[derive(Debug, thiserror::Error)]
+pub enum WorkerError {
+    /// Its folder cannot be used.
+    #[error("cannot use {0}: {1}; make it writable, or set FLEET_STATE_DIR to another folder")]
+    Folder(PathBuf, io::Error),
+    /// Its repository cache cannot.
+    #[error(transparent)]
+    Cache(#[from] fleet_git::GitError),
+    /// Its supervisor did not start.
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+}
+
+/// How a worker works.
+#[derive(Clone, Debug)]
+pub struct Terms {
+    /// Its name.
+    pub name: String,
+    /// How many agents may work at once.
+    pub slots: usize,
+    /// How long a drain waits for calls and tools.
+    pub grace: Duration,
+}
+
+/// Works until `stop` is cancelled and its agents are handed on, or until its lease is lost, which kills them.
+pub async fn work(
+    bus: Arc<dyn Bus>,
+    config: &Config,
+    premises: &Premises,
+    Terms { name, slots, grace }: &Terms,
+    stop: &CancellationToken,
+) -> Result<(), WorkerError> {
+    let (link, id) = (Link(bus.clone()), Uuid::new_v4().to_string());
+    let sites =
+        Arc::new(RunSites::new(link.clone(), config.clone(), premises.clone(), name.clone()));
+    let worker = Worker::start(bus, Arc::new(link.clone()), config, sites, *slots).await?;
+    let heartbeat = || WorkerInfo {
+        id: id.clone(),
+        name: name.clone(),
+        slots: *slots,
+        working: slots - worker.free_slots(),
+        agents: worker.agents(),
+        draining: stop.is_cancelled(),
+    };
+    let beating = async {
+        while link.hear_worker(heartbeat()).await.is_ok() {
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    };
+    let draining = async {
+        stop.cancelled().await;
+        worker.drain(*grace).await;
+    };
+    tokio::select! { () = beating => {}, () = draining => {}, () = worker.stopped() => {} }
+    Ok(())
+}

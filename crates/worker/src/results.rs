@@ -1,0 +1,68 @@
+//! Storing a root's result and patch, and asking the registry to make them the attempt's.
+
+use fleet_budget::{Catalog, Spend};
+use fleet_protocol::{Ending, FailureKind, Outcome, ScopeId, Ticket};
+use fleet_registry::{Conclusion, Document, Link};
+use fleet_runtime::Budget;
+use fleet_sdk::served::Story;
+use uuid::Uuid;
+
+use crate::{sites::Cause, workspace::Workspace};
+
+/// It gives up only with the lease, and then another worker gets the ticket.
+pub(crate) async fn conclude(
+    link: &Link,
+    catalog: &Catalog,
+    ticket: &Ticket,
+    outcome: &Outcome,
+    workspace: Option<&Workspace>,
+) -> Option<()> {
+    let (root, name) = (&ticket.agent, Uuid::new_v4().to_string());
+    let spend = link.spend(&ScopeId::session(root)).await.ok()?;
+    let stored = Box::pin(store(link, catalog, ticket, outcome, workspace, &spend, &name)).await;
+    // An answer that nobody can fetch is no success. Resuming the run tries again to store it.
+    let conclusion = stored.unwrap_or_else(|cause| Conclusion {
+        ending: Ending::Failed(
+            FailureKind::Crashed,
+            format!("Its result cannot be stored: {cause}"),
+        ),
+        result: None,
+        has_patch: false,
+        is_unfinished: true,
+        cost: spend.total(),
+        records: 0,
+    });
+    if !link.conclude((root.clone(), ticket.run.id.clone(), conclusion)).await.ok()? {
+        Document::result(root, &name).remove(&*link.0).await.ok()?;
+        Document::patch(root, &name).remove(&*link.0).await.ok()?;
+    }
+    Some(())
+}
+
+async fn store(
+    Link(bus): &Link,
+    catalog: &Catalog,
+    Ticket { agent: root, run, .. }: &Ticket,
+    outcome: &Outcome,
+    workspace: Option<&Workspace>,
+    spend: &Spend,
+    name: &str,
+) -> Result<Conclusion, Cause> {
+    let patch = match workspace {
+        Some(workspace) => workspace.patch().await?,
+        None => None,
+    };
+    if let Some(patch) = &patch {
+        Document::patch(root, name).write(&**bus, patch).await?;
+    }
+    let account = Story::account(&**bus, (root, &run.id), outcome, spend, catalog).await?;
+    Document::result(root, name).write(&**bus, &serde_json::to_value(account.result)?).await?;
+    Ok(Conclusion {
+        ending: outcome.ending.clone(),
+        result: Some(name.to_owned()),
+        has_patch: patch.is_some(),
+        is_unfinished: account.is_unfinished,
+        cost: spend.total(),
+        records: account.records,
+    })
+}
