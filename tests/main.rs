@@ -10,6 +10,14 @@ mod agent {
     mod supervision;
     mod tools;
 }
+mod cluster {
+    mod access;
+    mod api;
+    mod budget;
+    mod commands;
+    mod joining;
+    mod workers;
+}
 mod review {
     mod coverage;
     mod findings;

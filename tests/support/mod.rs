@@ -1,5 +1,6 @@
 //! A user's machine in a temporary folder. Nothing is taken from the real environment but `PATH`.
 
+pub(crate) mod cluster;
 pub(crate) mod faulty_bus;
 pub(crate) mod reviewers;
 pub(crate) mod scripts;

@@ -17,8 +17,13 @@
 //! assert!(model.rejections().is_empty());
 //! ```
 
+mod cluster;
 mod model;
 mod nats;
+mod relay;
+pub mod scripts;
 
+pub use cluster::{ADMIN_TOKEN, Api, Process, Streamed, eventually};
 pub use model::{API_KEY, Call, Ending, Gate, Reply, Request, ScriptedModel, ToolResult, Usage};
-pub use nats::NatsServer;
+pub use nats::{NatsServer, free_port};
+pub use relay::Relay;

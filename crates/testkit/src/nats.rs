@@ -30,7 +30,8 @@ fn program() -> PathBuf {
     found.expect("nats-server is missing: run the tests with `make test`")
 }
 
-fn free_port() -> u16 {
+/// A port of loopback that nobody had a moment ago.
+pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0")
         .and_then(|probe| probe.local_addr())
         .expect("loopback has a free port")
@@ -81,6 +82,16 @@ impl NatsServer {
             std::thread::sleep(Duration::from_millis(5));
         }
         process
+    }
+
+    /// Its process's id.
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
+    /// Its port.
+    pub fn port(&self) -> u16 {
+        self.port
     }
 
     /// Its address.

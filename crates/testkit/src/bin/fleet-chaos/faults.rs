@@ -1,0 +1,142 @@
+//! The faults. One to NATS, one to a server and one to a worker may be in force at once.
+
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use nix::sys::signal::Signal;
+
+use crate::world::{LEASE_SECS, Member, World};
+
+const BETWEEN_FAULTS: Duration = Duration::from_secs(3);
+
+/// After a NATS server is back, so that it has caught up before another goes. Two down of three is an outage.
+const NATS_RECOVERY: Duration = Duration::from_secs(6);
+
+/// How many faults have begun.
+#[derive(Default)]
+pub(crate) struct Progress(AtomicUsize);
+
+impl Progress {
+    pub(crate) fn faults(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Victim {
+    Worker,
+    Coordinator,
+    Nats,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Harm {
+    Kill,
+    Freeze,
+    Partition,
+    Drain,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Fault {
+    victim: Victim,
+    index: usize,
+    harm: Harm,
+}
+
+/// SplitMix64.
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: u64) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (mixed ^ (mixed >> 31)) % bound
+    }
+}
+
+fn every_kind() -> Vec<(Victim, Harm)> {
+    let harms = |victim| [Harm::Kill, Harm::Freeze, Harm::Partition].map(|harm| (victim, harm));
+    let kinds = [Victim::Worker, Victim::Coordinator, Victim::Nats].into_iter().flat_map(harms);
+    kinds.chain([(Victim::Worker, Harm::Drain)]).collect()
+}
+
+impl Fault {
+    fn set(self, world: &mut World, in_force: bool) {
+        let Member { process, links } = match self.victim {
+            Victim::Worker => &mut world.workers[self.index],
+            Victim::Coordinator => &mut world.servers[self.index],
+            Victim::Nats => return self.set_on_nats(world, in_force),
+        };
+        match (self.harm, in_force) {
+            (Harm::Kill, true) => process.kill(),
+            (Harm::Drain, true) => process.signal(Signal::SIGTERM),
+            (Harm::Kill | Harm::Drain, false) => process.restart(),
+            (Harm::Freeze, true) => process.signal(Signal::SIGSTOP),
+            (Harm::Freeze, false) => process.signal(Signal::SIGCONT),
+            (Harm::Partition, _) => links.iter().for_each(|link| link.set_cut(in_force)),
+        }
+    }
+
+    /// A server that is cut off from its peers keeps its clients, which is the harder case.
+    fn set_on_nats(self, world: &mut World, in_force: bool) {
+        let (server, index) = (&mut world.nats[self.index], self.index);
+        match (self.harm, in_force) {
+            (Harm::Kill | Harm::Drain, true) => server.kill(),
+            (Harm::Kill | Harm::Drain, false) => server.restart(),
+            (Harm::Freeze, _) => server.set_frozen(in_force),
+            (Harm::Partition, _) => (world.routes.iter())
+                .filter(|(from, to, _)| [*from, *to].contains(&index))
+                .for_each(|(.., route)| route.set_cut(in_force)),
+        }
+    }
+}
+
+/// Returns when every fault has been mended.
+pub(crate) fn inflict(world: &mut World, seed: u64, count: usize, progress: &Progress) {
+    let (mut dice, mut deck, started) = (Dice(seed), Vec::new(), Instant::now());
+    let (mut in_force, mut nats_is_ready) = (Vec::<(Fault, Instant)>::new(), Instant::now());
+    let mut mend_until =
+        |world: &mut World, in_force: &mut Vec<(Fault, Instant)>, free: Option<Victim>| loop {
+            for (fault, _) in in_force.extract_if(.., |(_, until)| *until <= Instant::now()) {
+                fault.set(world, false);
+                if fault.victim == Victim::Nats {
+                    nats_is_ready = Instant::now() + NATS_RECOVERY;
+                }
+            }
+            let is_taken =
+                in_force.iter().any(|(fault, _)| free.is_none_or(|free| free == fault.victim));
+            if !is_taken && (free != Some(Victim::Nats) || nats_is_ready <= Instant::now()) {
+                return;
+            }
+            sleep(Duration::from_millis(50));
+        };
+    for number in 1..=count {
+        if deck.is_empty() {
+            deck = every_kind();
+        }
+        let (victim, harm) = deck.swap_remove(dice.below(deck.len() as u64) as usize);
+        let (any, millis) = (dice.below(3) as usize, 1_000 + dice.below(LEASE_SECS * 1_600));
+        mend_until(world, &mut in_force, Some(victim));
+        if in_force.iter().all(|(fault, _)| fault.victim == Victim::Nats) {
+            world.revive();
+        }
+        // Work is let in a moment before each fault, so that the fault finds it in flight.
+        progress.0.store(number, Ordering::Relaxed);
+        sleep(BETWEEN_FAULTS / 3);
+        let index = if victim == Victim::Coordinator { world.coordinator() } else { any };
+        let fault = Fault { victim, index, harm };
+        println!(
+            "{:4.0} s: fault {number}: {harm:?} {victim:?} {index} for {millis} ms",
+            started.elapsed().as_secs_f32()
+        );
+        fault.set(world, true);
+        in_force.push((fault, Instant::now() + Duration::from_millis(millis)));
+        sleep(BETWEEN_FAULTS * 2 / 3);
+    }
+    mend_until(world, &mut in_force, None);
+}

@@ -1,0 +1,98 @@
+//! The runs: each writes a file, has side effects, starts subagents and reads the file back.
+
+use std::{path::PathBuf, time::Duration};
+
+use fleet_testkit::{Api, Reply, Request, ScriptedModel};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::faults::Progress;
+
+/// Every tenth run is this team's, whose limit is reached about half-way.
+pub(crate) const POOR_TEAM: &str = "poor";
+
+pub(crate) const NOTE: &str = "note.txt";
+
+pub(crate) struct Work {
+    pub(crate) model: ScriptedModel,
+    /// Gets a line for each side effect.
+    pub(crate) effects: PathBuf,
+    _folder: TempDir,
+}
+
+pub(crate) fn is_poor(number: usize) -> bool {
+    number % 10 == 5
+}
+
+pub(crate) fn poor_limit_usd(runs: usize) -> f64 {
+    0.1 + runs as f64 * 0.002
+}
+
+/// The agent that asks: `run 7`, `run 7 reader` or `run 7 writer`.
+pub(crate) fn agent_of(request: &Request) -> String {
+    request.prompt().lines().next().unwrap_or_default().to_owned()
+}
+
+fn script(request: &Request, effects: &str) -> Reply {
+    let (agent, turn) = (agent_of(request), request.turn());
+    let effect = json!({"command": format!("echo '{agent} turn {turn}' >> {effects}; sleep 0.2")});
+    let delegate = |role: &str, kind: &str| json!({"description": role, "prompt": format!("{agent} {role}"), "subagent_type": kind});
+    let reply = match (agent.split(' ').nth(2), turn) {
+        (None, 0) => Reply::tool("Write", json!({"file_path": NOTE, "content": agent})),
+        (None, 1) | (Some("writer"), 0) => Reply::tool("Bash", effect),
+        (None, 2) => Reply::tool("Agent", delegate("reader", "Explore"))
+            .and_tool("Agent", delegate("writer", "general-purpose")),
+        (None, 3) | (Some("reader"), 0) => Reply::tool("Read", json!({"file_path": NOTE})),
+        _ => Reply::text("Done."),
+    };
+    reply.lasting(Duration::from_millis(250))
+}
+
+impl Work {
+    pub(crate) fn new() -> Self {
+        let folder = TempDir::new().expect("a temporary folder");
+        let effects = folder.path().join("effects");
+        let path = effects.display().to_string();
+        Self {
+            model: ScriptedModel::start(move |request| script(request, &path)),
+            effects,
+            _folder: folder,
+        }
+    }
+
+    /// Submits in step with the faults, trying each server in turn under one idempotency key. Gives the runs' ids.
+    pub(crate) fn submit(
+        &self,
+        apis: &[Api],
+        runs: usize,
+        faults: usize,
+        progress: &Progress,
+    ) -> Vec<String> {
+        let limit = json!({"scope": format!("team:{POOR_TEAM}"), "period": "forever", "limit_usd": poor_limit_usd(runs)});
+        insist(apis, "PUT /v1/budget/limits", "", &limit);
+        let submit = |number: usize| {
+            while number * faults >= progress.faults() * runs && faults > 0 {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            let options = json!({"model": "sonnet", "permissionMode": "acceptEdits", "allowedTools": ["Bash"]});
+            let team = if is_poor(number) { POOR_TEAM } else { ["red", "blue"][number % 2] };
+            let run = json!({"prompt": format!("run {number}"), "team": team, "options": options});
+            insist(apis, "POST /v1/runs", &number.to_string(), &run)["id"]
+                .as_str()
+                .expect("an id")
+                .to_owned()
+        };
+        (0..runs).map(submit).collect()
+    }
+}
+
+fn insist(apis: &[Api], request: &str, key: &str, body: &Value) -> Value {
+    let mut turns = apis.iter().cycle();
+    fleet_testkit::eventually(request, || {
+        let mut api = turns.next()?.clone();
+        api.patience = Duration::from_secs(3);
+        let (status, answer) = api.send(request, &[("idempotency-key", key)], body.to_string());
+        assert!([0, 200, 503].contains(&status), "{request}: {status} {answer}");
+        serde_json::from_str(&answer).ok().filter(|_| status == 200)
+    })
+}
