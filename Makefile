@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test conformance test-model lint bench dist image toolchain
+.PHONY: demo test chaos conformance test-model lint bench dist image toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -18,7 +18,13 @@ test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	cargo test --locked --workspace
 	cargo build --locked --workspace
 	$(PYTHON)/bin/pytest tests/sdk
+	$(TARGET)/debug/fleet-chaos --fleet $(TARGET)/debug/fleet --runs 50 --faults 10
 	cargo test --locked --package fleet-model --features $(PROVIDERS)
+
+SEED ?= 1
+chaos: toolchain $(TARGET)/services/nats-server
+	cargo build --locked --release --workspace
+	$(TARGET)/release/fleet-chaos --fleet $(TARGET)/release/fleet --seed $(SEED)
 
 conformance: toolchain $(PYTHON)/installed
 	cargo build --locked --workspace
@@ -34,9 +40,11 @@ lint: toolchain $(PYTHON)/installed
 	$(PYTHON)/bin/ruff check --no-cache .
 	$(PYTHON)/bin/ruff format --no-cache --check .
 
-bench: toolchain $(PYTHON)/installed
+bench: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	cargo build --locked --release --workspace
 	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE)
+	$(TARGET)/release/fleet-bench-cluster --fleet $(TARGET)/release/fleet
+	cargo run --locked --release --example grants
 	scripts/test-images
 	cargo bench --locked --workspace --bench sandbox
 
