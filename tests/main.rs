@@ -45,5 +45,6 @@ mod session {
     mod web;
 }
 mod architecture;
+mod sandbox;
 mod stored_formats;
 mod support;

@@ -215,8 +215,8 @@ def test_strict_mcp_config_leaves_out_the_projects_servers(world):
     [
         ({"plugins": [{"type": "local", "path": "."}, {"type": "local", "path": ".."}]}, "--plugin-dir"),
         ({"task_budget": {"total": 50000}}, "--task-budget"),
-        ({"sandbox": {"enabled": True}}, "sandbox"),
-        ({"permission_mode": "bypassPermissions"}, "bypassPermissions"),
+        ({"sandbox": {"enabled": True, "filesystem": {"denyRead": ["a"]}}}, "sandbox.filesystem"),
+        ({"permission_mode": "bypassPermissions", "extra_args": {"sandbox-image": "fleet-test:none"}}, "Docker"),
         ({"permission_mode": "auto"}, "auto"),
         ({"env": {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "lots"}}, "CLAUDE_CODE_MAX_OUTPUT_TOKENS"),
         ({"enable_file_checkpointing": True}, "checkpointing"),

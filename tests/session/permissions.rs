@@ -49,10 +49,8 @@ fn each_mode() {
 #[test]
 fn bypass_runs_on_the_host_only_when_told_that_it_is_contained() {
     let (model, machine) = (replying([fleet_testkit::Reply::text("Hello.")]), Machine::new());
-    let bypass = ["--permission-mode=bypassPermissions"];
-    run(&mut machine.agent(&model, &bypass)).assert_refused(1, "--sandbox none");
-    run(machine.agent(&model, &bypass).arg("--sandbox=docker"))
-        .assert_refused(1, "no `docker` sandbox");
+    let bypass = ["--permission-mode=bypassPermissions", "--sandbox-image=fleet-test:none"];
+    run(&mut machine.agent(&model, &bypass)).assert_refused(1, "Docker");
     assert_eq!(model.calls().len(), 0);
     run(machine.agent(&model, &bypass).env("IS_SANDBOX", "1")).json(0);
 }

@@ -136,8 +136,8 @@ impl Agent {
         let mut spec = ticket.spec.clone();
         if ticket.parent.is_some() {
             let (permissions, hooks) = (spec.permissions.clone(), spec.hooks.clone());
-            spec =
-                Arc::new(AgentSpec { permissions, hooks, ..AgentSpec::clone(&self.state.given) });
+            let given = AgentSpec::clone(&self.state.given);
+            spec = Arc::new(AgentSpec { permissions, hooks, sandbox: spec.sandbox, ..given });
         }
         if spec == self.state.given { Ok(()) } else { self.record(Event::Reconfigured(spec)) }
     }

@@ -6,8 +6,8 @@ use fleet_budget::Catalog;
 use fleet_policy::removes_tool as names_tool;
 use fleet_protocol::{
     AGENT_TOOL, ASK_USER_TOOL, AgentDefinition, AgentId, AgentSpec, Effort, Ending, Errand,
-    ModelChoice, Outcome, STRUCTURED_OUTPUT_TOOL, Subagent, TEAM_TOOLS, TOOL_SEARCH_TOOL, TeamRole,
-    Thinking, ToolOutput, ToolSpec,
+    ModelChoice, Outcome, STRUCTURED_OUTPUT_TOOL, Sandboxing, Subagent, TEAM_TOOLS,
+    TOOL_SEARCH_TOOL, TeamRole, Thinking, ToolOutput, ToolSpec,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -85,6 +85,7 @@ pub fn agent_tool(definitions: &[AgentDefinition]) -> ToolSpec {
                 "model": {"type": "string", "enum": ["sonnet", "opus", "haiku", "fable"]},
                 "effort": {"type": "string", "enum": ["low", "medium", "high", "xhigh", "max"]},
                 "run_in_background": {"type": "boolean", "description": "Carry on now; the report arrives later"},
+                "isolation": {"type": "string", "enum": ["worktree"], "description": "Work on a copy, and return a patch"},
             },
             "required": ["description", "prompt"],
         }),
@@ -102,6 +103,13 @@ struct Arguments {
     model: Option<String>,
     effort: Option<Effort>,
     run_in_background: Option<bool>,
+    isolation: Option<Isolation>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Isolation {
+    Worktree,
 }
 
 /// Fills in a subagent from a call of the Agent tool.
@@ -112,8 +120,15 @@ pub(crate) fn requested(
 ) -> Result<Subagent, String> {
     let is_lead = parent.team == Some(TeamRole::Lead);
     let name = if is_lead { team::take_name(&mut input)? } else { None };
-    let Arguments { description, prompt, subagent_type, model, effort, run_in_background } =
-        Arguments::deserialize(&input).map_err(|error| format!("Bad input: {error}."))?;
+    let Arguments {
+        description,
+        prompt,
+        subagent_type,
+        model,
+        effort,
+        run_in_background,
+        isolation,
+    } = Arguments::deserialize(&input).map_err(|error| format!("Bad input: {error}."))?;
     if prompt.trim().is_empty() {
         return Err("Bad input: `prompt` is empty.".to_owned());
     }
@@ -127,6 +142,7 @@ pub(crate) fn requested(
         effort,
         background: background || name.is_some(),
         name,
+        is_isolated: isolation.is_some(),
         ..blank
     })
 }
@@ -227,6 +243,9 @@ pub(crate) fn spec_of(
         tools,
         deferred_tools,
         permissions,
+        sandbox: (parent.sandbox.map(|_| Sandboxing::Shared))
+            .max(definition.sandbox)
+            .max(subagent.is_isolated.then_some(Sandboxing::Worktree)),
         max_turns: definition.max_turns,
         timeout_secs: definition.timeout_secs.or(inherited.timeout_secs),
         kind: Some(definition.name.clone()),

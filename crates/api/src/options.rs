@@ -45,7 +45,7 @@ pub struct RunOptions {
     pub allow_dangerously_skip_permissions: bool,
     /// Whether a call that needs approval waits at `/v1/approvals`, for up to an hour. Otherwise it is denied.
     pub ask_for_approval: bool,
-    /// `none` lets `bypassPermissions` run on the worker's host.
+    /// `docker` gives each agent a container, as `bypassPermissions` does unless this is `none`.
     pub sandbox: Option<String>,
     /// Subagents, by name.
     pub agents: Option<Value>,
@@ -71,6 +71,14 @@ pub struct RunOptions {
     pub include_partial_messages: bool,
     /// Whether the events include the prose of foreground subagents.
     pub forward_subagent_text: bool,
+}
+
+impl RunOptions {
+    /// Whether the run asks for containers, in which its commands need no leave from the operator.
+    pub fn is_sandboxed(&self) -> bool {
+        let is_implied = self.permission_mode == Some(PermissionMode::BypassPermissions);
+        self.sandbox.as_deref().map_or(is_implied, |kind| kind == "docker")
+    }
 }
 
 /// Whether the model thinks.

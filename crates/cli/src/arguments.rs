@@ -10,6 +10,7 @@ use crate::{
     agent::AgentFlags,
     cluster::{ServeFlags, WorkerFlags},
     remote::RemoteCommand,
+    sandbox_flags::{SandboxFlags, SandboxKind},
 };
 
 /// Runs coding agents side by side, within a budget that holds.
@@ -29,7 +30,9 @@ pub(crate) enum Command {
     #[command(
         after_help = "Exit codes: 0 complete, 1 a finding at or above --fail-on, 2 bad usage, 3 partial or failed."
     )]
-    Review(ReviewArguments),
+    Review(Box<ReviewArguments>),
+    /// Check the key, the model endpoint, git, NATS, Docker and the sandbox's image
+    Doctor(Box<crate::doctor::DoctorArguments>),
     /// List, show or prune stored sessions
     #[command(subcommand)]
     Sessions(SessionsCommand),
@@ -124,4 +127,9 @@ pub(crate) struct ReviewArguments {
     /// Do not reuse or resume the work of earlier runs
     #[arg(long)]
     pub(crate) fresh: bool,
+    /// With docker, verifiers may run the change's tests, each in a container
+    #[arg(long, value_name = "KIND", default_value = "none")]
+    pub(crate) sandbox: SandboxKind,
+    #[command(flatten)]
+    pub(crate) sandbox_flags: SandboxFlags,
 }

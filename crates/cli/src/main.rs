@@ -3,9 +3,11 @@
 mod agent;
 mod arguments;
 mod cluster;
+mod doctor;
 mod progress;
 mod remote;
 mod review;
+mod sandbox_flags;
 mod sessions;
 mod text;
 
@@ -44,7 +46,7 @@ fn main() -> ExitCode {
     let _ = nix::sys::prctl::set_dumpable(false);
     let (done, failure) = match arguments.command {
         Some(Command::Review(arguments)) => {
-            (run(Builder::new_multi_thread(), review::run(arguments)), review::BAD_USAGE)
+            (run(Builder::new_multi_thread(), review::run(*arguments)), review::BAD_USAGE)
         }
         // An agent mostly waits, and its tools have threads of their own.
         None => (run(Builder::new_current_thread(), agent::run(arguments.agent)), 1),
@@ -52,6 +54,9 @@ fn main() -> ExitCode {
         Some(Command::Worker(flags)) => (run(Builder::new_multi_thread(), cluster::work(flags)), 1),
         Some(Command::Remote(command)) => {
             (run(Builder::new_current_thread(), remote::run(command)), 1)
+        }
+        Some(Command::Doctor(arguments)) => {
+            (run(Builder::new_current_thread(), doctor::run(*arguments)), 1)
         }
         Some(Command::Sessions(command)) => {
             (run(Builder::new_current_thread(), sessions::run(command)), 1)

@@ -21,6 +21,7 @@ use crate::{
     arguments::{ReviewArguments, ReviewFormat},
     on_signal,
     progress::ProgressTree,
+    sandbox_flags::SandboxKind,
     text, write_json_line,
 };
 
@@ -45,6 +46,13 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         .map(|file| load_review_defaults(&file))
         .transpose()?
         .unwrap_or_default();
+    let (is_sandboxed, flags) =
+        (arguments.sandbox == SandboxKind::Docker, arguments.sandbox_flags.options());
+    ensure!(
+        is_sandboxed || flags == Default::default(),
+        "the sandbox's options need --sandbox docker"
+    );
+    let sandbox = is_sandboxed.then(|| flags.over(file.sandbox));
     let budget = arguments.max_budget_usd.or(file.max_budget_usd).unwrap_or(DEFAULT_BUDGET);
     let options = Options {
         model: arguments.model.or(file.model).unwrap_or_else(|| DEFAULT_MODEL.to_owned()),
@@ -73,7 +81,8 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
     }
 
     let config = Config::from_variables(variables)?;
-    let fleet = Fleet::embedded(&config, &plan.ledger(), fleet_review::toolbox().into()).await?;
+    let host = fleet_review::host(&config, sandbox).await?;
+    let fleet = Fleet::embedded(&config, &plan.ledger(), host).await?;
     let (tree, interrupt) = (ProgressTree::new(budget), CancellationToken::new());
     let watcher = |progress| tree.update(progress);
     let report = tokio::select! {

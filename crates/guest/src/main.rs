@@ -57,6 +57,7 @@ fn supervise() -> io::Result<()> {
 }
 
 fn serve() -> io::Result<()> {
+    fleet_process::forgo_watchdogs();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .thread_keep_alive(Duration::from_secs(u32::MAX.into()))

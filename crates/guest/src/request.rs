@@ -53,8 +53,8 @@ pub enum Request {
     Adopt(PathBuf, Vec<(OsString, Version)>),
     /// Changes for a folder follow: a `Result<(), String>`.
     Push(PathBuf),
-    /// Asks for a folder's changes, and these paths' even if they are ignored: a stream of them.
-    Pull(PathBuf, Vec<OsString>),
+    /// Asks for a folder's changes, or only those of one path, even if it is ignored: a stream of them.
+    Pull(PathBuf, Option<OsString>),
 }
 
 /// Where a path leads in the container.

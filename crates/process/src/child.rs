@@ -51,7 +51,7 @@ pub enum Ending {
 struct Guard {
     family: Family,
     killed: bool,
-    _watchdog: Watchdog,
+    _watchdog: Option<Watchdog>,
 }
 
 impl Guard {
@@ -82,7 +82,7 @@ impl GuardedChild {
         let child = command.spawn()?;
         let id = child.id().and_then(|id| i32::try_from(id).ok());
         let leader = Pid::from_raw(id.ok_or_else(|| io::Error::other("the child has no id"))?);
-        let watched = watchdog.watch(leader);
+        let watched = watchdog.as_mut().map_or(Ok(()), |watchdog| watchdog.watch(leader));
         let family = Family::new(leader, marker, started);
         let guarded = Self { guard: Guard { family, killed: false, _watchdog: watchdog }, child };
         watched.map(|()| guarded)

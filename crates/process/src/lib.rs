@@ -11,3 +11,4 @@ mod watchdog;
 
 pub use child::{Ending, GuardedChild, MARKER_PREFIX};
 pub use environment::Environment;
+pub use watchdog::forgo_watchdogs;

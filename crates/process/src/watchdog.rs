@@ -3,8 +3,16 @@
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::unistd::Pid;
+
+static IS_NEEDED: AtomicBool = AtomicBool::new(true);
+
+/// Starts no more watchdogs, in a process whose container ends with it. Each costs a command a second shell.
+pub fn forgo_watchdogs() {
+    IS_NEEDED.store(false, Ordering::Relaxed);
+}
 
 /// Blocks on a pipe that only Fleet holds, so it wakes however Fleet dies.
 ///
@@ -13,7 +21,10 @@ pub(crate) struct Watchdog(Child);
 
 impl Watchdog {
     /// Starts watching for the processes that carry `marker`.
-    pub(crate) fn start(marker: &str) -> io::Result<Self> {
+    pub(crate) fn start(marker: &str) -> io::Result<Option<Self>> {
+        if !IS_NEEDED.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
         let mut search_path = std::ffi::OsString::from("/usr/bin:/bin:");
         search_path.push(std::env::var_os("PATH").unwrap_or_default());
         let started = Command::new("/bin/sh")
@@ -26,7 +37,7 @@ impl Watchdog {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn();
-        started.map(Self).map_err(|error| {
+        started.map(Self).map(Some).map_err(|error| {
             io::Error::other(format!("cannot start the watchdog /bin/sh: {error}"))
         })
     }

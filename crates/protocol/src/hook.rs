@@ -36,6 +36,13 @@ pub enum HookEvent {
 
 named_by_serde!(HookEvent);
 
+impl HookEvent {
+    /// Whether its hooks decide if something may happen.
+    pub fn is_guard(self) -> bool {
+        matches!(self, Self::PreToolUse | Self::PermissionRequest | Self::UserPromptSubmit)
+    }
+}
+
 /// What a hook does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -60,4 +67,16 @@ pub struct Hook {
     /// Whether its failure blocks after a tool call or at a stop too. Before a call or a prompt it always does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocks_on_failure: bool,
+    /// Whether it comes from the repository, and not from the operator.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_projects: bool,
+}
+
+impl Hook {
+    /// Whether it stays on the host when its agent has a sandbox. Other commands, such as formatters and test runners,
+    /// would run the workspace's content there.
+    pub fn stays_outside(&self) -> bool {
+        matches!(self.action, HookAction::Callback(_))
+            || !self.is_projects && (self.event.is_guard() || self.blocks_on_failure)
+    }
 }

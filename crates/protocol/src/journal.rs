@@ -219,6 +219,9 @@ pub struct Subagent {
     /// Its name, if it is a teammate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// Whether it was asked to work on a copy of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_isolated: bool,
 }
 
 /// What a subagent is for.

@@ -5,8 +5,8 @@ use std::{path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Address, AgentId, Hook, Money, PermissionMode, Permissions, Prompt, ScopeId, TeamRole,
-    ToolSpec, named_by_serde,
+    Address, AgentId, Hook, Money, PermissionMode, Permissions, Prompt, Sandboxing, ScopeId,
+    TeamRole, ToolSpec, named_by_serde,
 };
 
 /// How hard the model works.
@@ -62,6 +62,9 @@ pub struct AgentDefinition {
     pub permission_mode: Option<PermissionMode>,
     /// Whether it does without the project's instructions.
     pub omit_instructions: bool,
+    /// The container that it gets. If unset, it has one only if its parent does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandboxing>,
 }
 
 /// The model, and the settings that it is sent.
@@ -106,6 +109,9 @@ pub struct AgentSpec {
     pub deferred_tools: Vec<ToolSpec>,
     /// Its rights.
     pub permissions: Permissions,
+    /// Its container. If unset, its tools run on the host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandboxing>,
     /// Its hooks. Subagents inherit them.
     pub hooks: Vec<Hook>,
     /// The subagents that it may start.

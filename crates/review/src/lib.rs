@@ -44,5 +44,5 @@ pub use plan::{
 pub use progress::{Activity, Progress, Stage, Watcher};
 pub use report::{Cost, FileReport, FileStatus, Report, Status, Summary, counted};
 pub use source::Source;
-pub use tools::toolbox;
+pub use tools::{host, toolbox};
 pub use visible::visible;

@@ -3,7 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use fleet_budget::Spend;
-use fleet_protocol::{AgentSpec, Ending, Halt, Permissions, Prompt, ScopeId, WorkspaceSpec};
+use fleet_protocol::{
+    AgentSpec, Ending, Halt, PermissionMode, Permissions, Prompt, Sandboxing, ScopeId,
+    WorkspaceSpec,
+};
 use fleet_runtime::{Config, Fleet};
 use fleet_tools::Workspace;
 use serde_json::Value;
@@ -22,10 +25,10 @@ use crate::{
     report::{Cost, Gap, Harvest},
     shortfall::Shortfall,
     step::{Runner, Siblings, Step, StepResult},
-    tools::{self, READING_TOOLS, REPORT_FINDING, VERDICT},
+    tools::{self, BASH, READING_TOOLS, REPORT_FINDING, VERDICT},
 };
 
-/// Carries out a plan, on a fleet that has the [`toolbox`](crate::toolbox) and the plan's [`ledger`](Plan::ledger).
+/// Carries out a plan, on a fleet that has the [`host`](crate::host) and the plan's [`ledger`](Plan::ledger).
 ///
 /// `interrupt` ends the review early, with a report of what it has. It needs a multi-threaded runtime.
 pub async fn review(
@@ -116,6 +119,19 @@ impl Pipeline<'_> {
             max_retries: self.config.max_retries,
             ..AgentSpec::default()
         })
+    }
+
+    /// On a host with sandboxes it may run commands, on a copy that is thrown away.
+    fn verifier(&self, part: usize) -> Arc<AgentSpec> {
+        let mut verifier = self.spec(prompt::VERIFIER_SYSTEM, VERDICT, VERIFIER_MAX_TURNS, part);
+        if self.runner.fleet.host().sandboxes.is_some() {
+            let spec = Arc::make_mut(&mut verifier);
+            spec.system += prompt::VERIFIER_SANDBOX;
+            spec.sandbox = Some(Sandboxing::Scratch);
+            spec.permissions.mode = PermissionMode::BypassPermissions;
+            spec.tools.extend([BASH, "BashOutput"].into_iter().filter_map(fleet_sandbox::spec_of));
+        }
+        verifier
     }
 
     fn siblings_by_part(&self) -> Vec<Siblings> {
@@ -244,7 +260,7 @@ impl Pipeline<'_> {
                     &prompt::verifier_task(finding, None),
                     &surroundings,
                 ]),
-                spec: self.spec(prompt::VERIFIER_SYSTEM, VERDICT, VERIFIER_MAX_TURNS, finding.part),
+                spec: self.verifier(finding.part),
                 prompt: Prompt::only(&prompt::verifier_task(finding, Some(finding.line))),
                 siblings: &siblings[finding.part],
             }

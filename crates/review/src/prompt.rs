@@ -8,6 +8,8 @@ use crate::{Finding, Side, reviewer::Reviewer};
 
 pub(crate) const REVIEWER_SYSTEM: &str = include_str!("../../../config/prompts/reviewer.md");
 pub(crate) const VERIFIER_SYSTEM: &str = include_str!("../../../config/prompts/verifier.md");
+pub(crate) const VERIFIER_SANDBOX: &str =
+    include_str!("../../../config/prompts/verifier-sandbox.md");
 
 pub(crate) const VERIFIER_MAX_TURNS: u32 = 15;
 

@@ -25,7 +25,7 @@ use crate::{
     replay::Replays,
     reuse,
     shortfall::Shortfall,
-    tools::{REPORT_FINDING, VERDICT},
+    tools::{BASH, REPORT_FINDING, VERDICT},
 };
 
 /// How long siblings wait for their leader's reply to begin before they pay for their own cache entry.
@@ -188,6 +188,10 @@ impl Runner<'_> {
         // A checkout is named after what it holds.
         if reuse::checkout_of(journal) == Some(&self.workspace_spec.root) {
             return true;
+        }
+        // A command may have read any file.
+        if !reuse::calls_of(BASH, journal).is_empty() {
+            return false;
         }
         let replay =
             self.replays.all_match(reuse::reads_of(journal), &self.toolbox, &self.workspace);

@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fleet_protocol::{ToolOutput, ToolSpec};
+use fleet_protocol::{AgentId, SandboxOptions, ToolOutput, ToolSpec};
+use fleet_runtime::{Config, Host};
+use fleet_sandbox::{SandboxError, Sandboxes, Setup};
 use fleet_tools::{FileError, Tool, ToolContext, Toolbox, Workspace};
 use serde_json::{Value, json};
 
@@ -17,11 +19,27 @@ use crate::{
 
 pub(crate) const REPORT_FINDING: &str = "ReportFinding";
 pub(crate) const VERDICT: &str = "Verdict";
+pub(crate) const BASH: &str = "Bash";
 pub(crate) const READING_TOOLS: [&str; 3] = ["Read", "Glob", "Grep"];
 
 /// Every tool that a review's agents use.
 pub fn toolbox() -> Toolbox {
     Toolbox::built_in().with(Arc::new(ReportFinding)).with(Arc::new(GiveVerdict))
+}
+
+/// What a review's fleet needs. With `sandbox`, verifiers may run commands, and the engine is checked now.
+///
+/// Its toolbox has no shell, so nothing of a change can run on this machine.
+pub async fn host(config: &Config, sandbox: Option<SandboxOptions>) -> Result<Host, SandboxError> {
+    let mut host = Host::from(toolbox());
+    if let Some(options) = sandbox {
+        let setup =
+            Setup::new(options, config.environment(), &config.state_dir, AgentId::new("review"));
+        let sandboxes = Sandboxes::new(setup)?;
+        sandboxes.check().await?;
+        host.sandboxes = Some(sandboxes.into());
+    }
+    Ok(host)
 }
 
 fn severity_schema(description: &str) -> Value {

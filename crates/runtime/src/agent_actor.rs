@@ -161,6 +161,7 @@ impl AgentActor {
             Workspace::open(&folder.root, folder.honour_ignore_files).map_err(|error| {
                 format!("cannot open the workspace {}: {error}", folder.root.display())
             })?;
+        ports.host.admit(&ticket).await?;
         let agent = Agent::recover(ticket.clone(), &records, ports.catalog.clone(), now())?;
         drop(records);
         if let Some((hold, closing)) = agent.last_closing() {
@@ -235,6 +236,7 @@ impl AgentActor {
                 let (stream_events, mut slot) =
                     (shell.ticket.run.stream_events, shell.slot.share());
                 shell.is_calling = true;
+                ports.host.warm(&shell.ticket);
                 report(&mut shell.steady, me, async move {
                     let end = call::make(&ports, call, stream_events, brakes, &mut slot).await;
                     Message::Input(end.map(Input::CallEnded).map_err(Into::into), Some(slot))
@@ -258,7 +260,7 @@ impl AgentActor {
             Effect::Pause(model, millis) => {
                 budget.send(Command::Pause(model, now().after(millis))).await?
             }
-            Effect::StartSubagent(subagent) if may_write(&subagent.spec) => {
+            Effect::StartSubagent(subagent) if shares_files(&subagent.spec) => {
                 let _ = self.worker.cast(worker::Message::Pinned(subagent));
             }
             Effect::StartSubagent(subagent) => bus.submit(subagent).await,
@@ -271,15 +273,16 @@ impl AgentActor {
                 }
                 shell.jobs.shutdown().await;
                 shell.open_jobs = 0;
-                shell.ports.host.toolbox.release(&ticket.agent);
+                shell.ports.host.release(&shell.ticket);
             }
         }
         Ok(())
     }
 }
 
-fn may_write(spec: &AgentSpec) -> bool {
-    spec.tools.iter().chain(&spec.deferred_tools).any(|tool| !tool.read_only)
+fn shares_files(spec: &AgentSpec) -> bool {
+    spec.sandbox.is_some()
+        || spec.tools.iter().chain(&spec.deferred_tools).any(|tool| !tool.read_only)
 }
 
 impl Shell {

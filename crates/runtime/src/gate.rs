@@ -12,6 +12,7 @@ use fleet_protocol::{
     ASK_USER_TOOL, AgentSpec, Behavior, Halt, HookEvent, Memory, News, Ticket, ToolOutput,
     ToolStatus, WEB_FETCH_TOOL,
 };
+use fleet_sandbox::Sandbox;
 use fleet_tools::{ToolContext, Workspace, resolve_path};
 use futures::FutureExt;
 use serde_json::{Value, json};
@@ -28,6 +29,14 @@ pub(crate) struct Gate {
     pub(crate) remarks: Remarks,
 }
 
+/// A call, and where it is made.
+struct Setting<'a> {
+    job: &'a ToolJob,
+    sandbox: Option<Sandbox>,
+    /// Where the next command starts, unless that is the workspace's root.
+    shell_folder: Option<PathBuf>,
+}
+
 /// A call that may run.
 struct Clearance {
     input: Value,
@@ -39,15 +48,19 @@ impl Gate {
     pub(crate) async fn run_tool(&mut self, job: ToolJob) -> ToolEnd {
         self.slot.take().await;
         let (started, mut written) = (Instant::now(), None);
+        let setting = match self.setting_of(&job).await {
+            Ok(setting) => setting,
+            Err(failure) => return ToolEnd::Answered(failure),
+        };
         let (input, output) = match &job.stage {
             ToolStage::Finish(output) => (job.call.input.clone(), output.clone()),
-            ToolStage::Run(memory) => match self.clear(&job, memory).await {
-                Err(reason) => return ToolEnd::Answered(ToolOutput::denied(reason)),
+            ToolStage::Run(memory) => match self.clear(&setting).await {
+                Err(refusal) => return ToolEnd::Answered(refusal),
                 Ok(Clearance { input, .. }) if is_answered_by_the_loop(&job.tool.name) => {
                     return ToolEnd::Cleared(input, None);
                 }
                 Ok(Clearance { input, path }) => {
-                    let output = self.run(&job, &input, path.as_deref(), memory).await;
+                    let output = self.run(&setting, &input, path.as_deref(), memory).await;
                     if job.tool.name == WEB_FETCH_TOOL && output.status == ToolStatus::Ok {
                         return ToolEnd::Cleared(input, Some(output));
                     }
@@ -56,7 +69,15 @@ impl Gate {
                 }
             },
         };
-        let mut output = self.follow_up(&job, &input, output, started).await;
+        let mut output = self.follow_up(&setting, &input, output, started).await;
+        for note in setting.sandbox.iter().flat_map(Sandbox::take_notes) {
+            output.text += &format!(
+                "
+
+{note}"
+            );
+            self.ports.bus.publish(&self.ticket.run.id, News::Remark(note)).await;
+        }
         // The change is stored before the result is, so an agent never remembers an edit that a move has lost.
         if let Some(keeper) = self.ports.host.keeper.as_ref().filter(|_| !job.tool.read_only)
             && let Err(cause) = keeper.save(written.as_deref()).await
@@ -123,52 +144,79 @@ impl Gate {
             .map_or(Ok(verdict), |reason| Err(format!("Blocked by a hook: {reason}")))
     }
 
-    async fn clear(&mut self, job: &ToolJob, memory: &Memory) -> Result<Clearance, String> {
-        let is_copy = self.ports.host.keeper.is_some();
-        let input = input_for_guards(job, &self.ticket.run.workspace.root, is_copy);
-        let before =
-            self.guard_hooks(job, HookEvent::PreToolUse, || call_fields(job, &input)).await?;
-        let input = before.updated_input.unwrap_or(input);
-        let (policy, root) = (self.policy.clone(), self.ticket.run.workspace.root.clone());
-        let shell_cwd = shell_folder(memory).unwrap_or_else(|| root.clone());
-        let look = |input: &Value| {
-            let call = Call {
-                tool: &job.tool,
-                input,
-                shell_cwd: &shell_cwd,
-                resolve: &resolve_path,
-                hook_says: before.permission,
-            };
-            (policy.judge(&call), fleet_policy::path_of(&call, &root))
+    async fn setting_of<'a>(&self, job: &'a ToolJob) -> Result<Setting<'a>, ToolOutput> {
+        let sandbox = self.ports.host.sandbox_of(&self.ticket.agent, &job.spec);
+        let sandbox =
+            sandbox.map_err(|cause| ToolOutput::failed(format!("The call failed: {cause}.")))?;
+        let folder = match &job.stage {
+            ToolStage::Run(memory) => fleet_shell::working_folder(memory),
+            ToolStage::Finish(_) => None,
         };
-        let (decision, path) = look(&input);
+        let shell_folder = match &sandbox {
+            None => folder.filter(|folder| folder.is_dir()),
+            Some(sandbox) => {
+                sandbox.look(|view| folder.clone().filter(|it| view.is_folder(it))).await?
+            }
+        };
+        Ok(Setting { job, sandbox, shell_folder })
+    }
+
+    async fn clear(&mut self, setting: &Setting<'_>) -> Result<Clearance, ToolOutput> {
+        let (job, is_copy) = (setting.job, self.ports.host.keeper.is_some());
+        let input = input_for_guards(job, &self.ticket.run.workspace.root, is_copy);
+        let before = self.guard_hooks(job, HookEvent::PreToolUse, || setting.fields(&input)).await;
+        let before = before.map_err(ToolOutput::denied)?;
+        let input = before.updated_input.unwrap_or(input);
+        let (decision, path) = self.judge(setting, &input, before.permission).await?;
         let rewritten = match decision {
             Decision::Allow => None,
-            Decision::Deny { reason } => return Err(reason),
-            Decision::Ask { reason, suggested_rules } => {
-                self.approve(job, &input, reason, suggested_rules).await?
-            }
+            Decision::Deny { reason } => return Err(ToolOutput::denied(reason)),
+            Decision::Ask { reason, suggested_rules } => self
+                .approve(setting, &input, reason, suggested_rules)
+                .await
+                .map_err(ToolOutput::denied)?,
         };
         // The path is the one that was shown for approval, whatever has happened to its links since.
         let Some(input) = rewritten.filter(|rewritten| *rewritten != input) else {
             return Ok(Clearance { input, path });
         };
-        match look(&input) {
-            (Decision::Deny { reason }, _) => Err(reason),
+        match self.judge(setting, &input, before.permission).await? {
+            (Decision::Deny { reason }, _) => Err(ToolOutput::denied(reason)),
             (Decision::Allow | Decision::Ask { .. }, path) => Ok(Clearance { input, path }),
+        }
+    }
+
+    /// The rules are judged here, but on the links of the place where the tool will run.
+    async fn judge(
+        &self,
+        Setting { job, sandbox, shell_folder }: &Setting<'_>,
+        input: &Value,
+        hook_says: Option<Behavior>,
+    ) -> Result<(Decision, Option<PathBuf>), ToolOutput> {
+        let root = &self.ticket.run.workspace.root;
+        let judge = |resolve: &dyn Fn(&Path) -> PathBuf| {
+            let shell_cwd = shell_folder.as_ref().unwrap_or(root);
+            let call = Call { tool: &job.tool, input, shell_cwd, resolve, hook_says };
+            (self.policy.judge(&call), fleet_policy::path_of(&call, root))
+        };
+        let Some(sandbox) = sandbox else { return Ok(judge(&resolve_path)) };
+        match sandbox.refusal(&job.tool.name, input) {
+            Some(reason) => Err(ToolOutput::denied(reason)),
+            None => Ok(sandbox.look(|view| judge(&|path| view.resolve(path))).await?),
         }
     }
 
     /// Asks the hooks and then the approver. Returns the input that they rewrote, if any did.
     async fn approve(
         &mut self,
-        job: &ToolJob,
+        setting: &Setting<'_>,
         input: &Value,
         reason: String,
         suggested_rules: Vec<String>,
     ) -> Result<Option<Value>, String> {
+        let job = setting.job;
         let verdict =
-            self.guard_hooks(job, HookEvent::PermissionRequest, || call_fields(job, input)).await?;
+            self.guard_hooks(job, HookEvent::PermissionRequest, || setting.fields(input)).await?;
         if verdict.permission == Some(Behavior::Allow) {
             return Ok(verdict.updated_input);
         }
@@ -209,7 +257,42 @@ impl Gate {
         }
     }
 
+    /// Runs the tool, and brings a sandbox's files and the host's back in step.
     async fn run(
+        &self,
+        Setting { job, sandbox, .. }: &Setting<'_>,
+        input: &Value,
+        path: Option<&Path>,
+        memory: &Arc<Memory>,
+    ) -> ToolOutput {
+        let Some(sandbox) =
+            sandbox.as_ref().filter(|_| fleet_sandbox::spec_of(&job.tool.name).is_some())
+        else {
+            let output = self.run_here(job, input, path, memory).await;
+            if let Some(sandbox) = sandbox.as_ref().filter(|_| !job.tool.read_only) {
+                sandbox.refresh().await;
+            }
+            return output;
+        };
+        let (permissions, home) = (&job.spec.permissions, &self.ports.host.home);
+        let grants = permissions.directories.iter().map(PathBuf::as_path).chain(path);
+        let call = fleet_sandbox::Call {
+            tool: job.tool.name.clone(),
+            input: input.clone(),
+            agent: self.ticket.agent.clone(),
+            memory: memory.clone(),
+            honour_ignore_files: self.ticket.run.workspace.honour_ignore_files,
+            grants: grants.map(Into::into).collect(),
+            hiding: self.policy.hides_anything().then(|| (permissions.clone(), home.clone())),
+        };
+        let output = sandbox.run(call).await;
+        if !job.tool.read_only {
+            sandbox.bring_back(path.map(Path::to_owned)).await;
+        }
+        output
+    }
+
+    async fn run_here(
         &self,
         job: &ToolJob,
         input: &Value,
@@ -237,14 +320,14 @@ impl Gate {
 
     async fn follow_up(
         &mut self,
-        job: &ToolJob,
+        setting: &Setting<'_>,
         input: &Value,
         mut output: ToolOutput,
         started: Instant,
     ) -> ToolOutput {
-        let succeeded = output.status == ToolStatus::Ok;
+        let (job, succeeded) = (setting.job, output.status == ToolStatus::Ok);
         let fields = || {
-            let mut fields = call_fields(job, input);
+            let mut fields = setting.fields(input);
             fields["duration_ms"] =
                 json!(u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX));
             if succeeded {
@@ -305,21 +388,18 @@ fn below_another_copy<'a>(path: &'a Path, root: &Path) -> Option<&'a Path> {
     path.strip_prefix(copies.last().filter(|_| path.has_root())?).ok()
 }
 
-fn call_fields(job: &ToolJob, input: &Value) -> Value {
-    let mut fields =
-        json!({"tool_name": job.tool.name, "tool_input": input, "tool_use_id": job.call.id});
-    // A hook resolves a command's relative paths against this.
-    if let ToolStage::Run(memory) = &job.stage
-        && let Some(folder) = shell_folder(memory)
-    {
-        fields["cwd"] = json!(folder.to_string_lossy());
+impl Setting<'_> {
+    /// What hooks are told of the call.
+    fn fields(&self, input: &Value) -> Value {
+        let ToolJob { tool, call, .. } = self.job;
+        let mut fields =
+            json!({"tool_name": tool.name, "tool_input": input, "tool_use_id": call.id});
+        // A hook resolves a command's relative paths against this.
+        if let Some(folder) = &self.shell_folder {
+            fields["cwd"] = json!(folder.to_string_lossy());
+        }
+        fields
     }
-    fields
-}
-
-/// Where the next command starts, unless that is the workspace's root.
-fn shell_folder(memory: &Memory) -> Option<PathBuf> {
-    fleet_shell::working_folder(memory).filter(|folder| folder.is_dir())
 }
 
 fn sentence(text: &str) -> String {

@@ -51,7 +51,7 @@ pub async fn run_hooks(
     for hook in hooks {
         let ran = tokio::time::timeout(
             Duration::from_millis(hook.timeout_ms),
-            run_one(host, hook, &input, speaker.folder),
+            run_one(host, hook, &input, speaker),
         )
         .await;
         let ran =
@@ -73,13 +73,18 @@ async fn run_one(
     host: &Host,
     hook: &Hook,
     input: &Value,
-    folder: &Path,
+    speaker: Speaker<'_>,
 ) -> Result<HookVerdict, String> {
     match &hook.action {
         HookAction::Command(command) => {
-            let ran = fleet_shell::run_hook(command, input, folder, &host.environment)
-                .await
-                .map_err(|error| error.to_string())?;
+            let ran = match host.sandbox_of(speaker.agent, speaker.spec)? {
+                None => {
+                    fleet_shell::run_hook(command, input, speaker.folder, &host.environment).await
+                }
+                Some(sandbox) if hook.stays_outside() => sandbox.run_guard(command, input).await,
+                Some(sandbox) => sandbox.run_hook(command, input).await,
+            };
+            let ran = ran.map_err(|error| error.to_string())?;
             Ok(HookVerdict::from_command(hook.event, ran.exit_code, &ran.stdout, &ran.stderr))
         }
         HookAction::Callback(name) => {

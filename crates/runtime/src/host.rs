@@ -4,6 +4,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use fleet_process::Environment;
 use fleet_protocol::{AgentId, PermissionUpdate};
+use fleet_sandbox::Sandboxes;
 use fleet_tools::Toolbox;
 use futures::future::BoxFuture;
 use serde_json::Value;
@@ -84,6 +85,8 @@ pub struct Host {
     pub is_confined: bool,
     /// Stores the workspace's changes, if its agents may have to go on elsewhere.
     pub keeper: Option<Arc<dyn Keeper>>,
+    /// Without these, an agent that must have a container does not start.
+    pub sandboxes: Option<Arc<Sandboxes>>,
 }
 
 impl From<Toolbox> for Host {
@@ -98,6 +101,7 @@ impl From<Toolbox> for Host {
             transcript: PathBuf::new(),
             is_confined: false,
             keeper: None,
+            sandboxes: None,
         }
     }
 }

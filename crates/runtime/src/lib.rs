@@ -10,6 +10,7 @@ mod hooks;
 mod host;
 mod joined;
 mod restart;
+mod sandboxed;
 mod site;
 mod slot;
 mod worker;

@@ -7,6 +7,8 @@ mod fixture;
 
 use std::time::{Duration, Instant};
 
+use fleet_shell::Shell;
+use fleet_tools::{ToolContext, Workspace};
 use futures::future::join_all;
 use serde_json::json;
 
@@ -15,10 +17,12 @@ use crate::fixture::{Session, docker};
 const ROUNDS: usize = 40;
 const AGENTS: usize = 50;
 
-#[tokio::main]
+#[tokio::main(flavor = "current_thread")]
 async fn main() {
-    println!("| Files | Start | `docker exec true` | Read | Write | Bash `true` |");
-    println!("| --- | --- | --- | --- | --- | --- |");
+    println!(
+        "| Files | Start | `docker exec true` | Read | Write | Bash `true` | The same on the host |"
+    );
+    println!("| --- | --- | --- | --- | --- | --- | --- |");
     for files in [100, 1_000, 10_000] {
         calls(files).await;
     }
@@ -41,7 +45,9 @@ async fn calls(files: usize) {
     let agent = session.agent("one", None).await;
     agent.bash("true").await;
     let (start, container) = (started.elapsed(), session.containers().remove(0));
-    let mut times = [(); 4].map(|()| Vec::new());
+    let mut times = [(); 5].map(|()| Vec::new());
+    let on_host = Shell::new(session.environment.clone(), session.path("output")).tools().remove(0);
+    let context = ToolContext::bare(Workspace::open(&session.path("work"), true).unwrap());
     for round in 0..ROUNDS {
         let started = Instant::now();
         docker(&["exec", &container, "true"]);
@@ -56,6 +62,9 @@ async fn calls(files: usize) {
             agent.ok(tool, input).await;
             times.push(started.elapsed());
         }
+        let started = Instant::now();
+        on_host.run(json!({"command": "true"}), &context).await;
+        times[4].push(started.elapsed());
     }
     let [exec, rest @ ..] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
     let cells = rest.map(|time| format!("{time:.1?} (1/{:.0})", exec.div_duration_f64(time)));

@@ -11,7 +11,7 @@ use bollard::models::{
 };
 use fleet_guest::SCRATCH;
 
-use crate::{SandboxError, engine::Image, guest_program, lease, options::Plan};
+use crate::{SandboxError, engine::Image, guest_program, lease, plan::Plan};
 
 /// A volume that holds the program, since nothing can be copied into a read-only root.
 pub(crate) const GUEST_FOLDER: &str = "/.fleet";

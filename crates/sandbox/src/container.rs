@@ -28,7 +28,7 @@ use crate::{
     SandboxError,
     blueprint::{Blueprint, GUEST_FOLDER},
     error::could_not,
-    options::Plan,
+    plan::Plan,
     proxy,
     sandboxes::{Ready, Shared},
 };

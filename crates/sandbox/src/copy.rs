@@ -6,13 +6,17 @@ use std::{
     ffi::OsString,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use fleet_guest::{
     Channel, Request, Sink,
     tree::{Selection, Tree},
 };
+use fleet_protocol::Sandboxing;
 use futures::future::join_all;
 use tempfile::TempDir;
 
@@ -37,6 +41,8 @@ pub(crate) struct WorkspaceCopy {
     pub(crate) folders: Vec<PathBuf>,
     /// Stands in for the workspace on this machine, for an agent whose changes are to be a patch.
     pub(crate) worktree: Option<Worktree>,
+    pub(crate) kind: Sandboxing,
+    is_made: AtomicBool,
     state: tokio::sync::Mutex<State>,
 }
 
@@ -56,8 +62,21 @@ impl WorkspaceCopy {
         shared: Arc<Shared>,
         folders: Vec<PathBuf>,
         worktree: Option<Worktree>,
+        kind: Sandboxing,
     ) -> Self {
-        Self { shared, folders, worktree, state: tokio::sync::Mutex::default() }
+        Self {
+            shared,
+            folders,
+            worktree,
+            kind,
+            is_made: AtomicBool::new(false),
+            state: tokio::sync::Mutex::default(),
+        }
+    }
+
+    /// Whether any container has had it yet.
+    pub(crate) fn is_made(&self) -> bool {
+        self.is_made.load(Ordering::Acquire)
     }
 
     /// The folder on this machine that the workspace's changes go to.
@@ -105,7 +124,7 @@ impl WorkspaceCopy {
         let container = started?;
         let fill = async {
             if let Some(history) = packed.map_err(could_not("read the workspace"))? {
-                let everything = Selection::default().up_to(self.shared.plan.disk);
+                let everything = Selection::everything().up_to(self.shared.plan.disk);
                 let send = move |output: &mut _| {
                     Tree::open(history.path())?.send_changes(&everything, output)
                 };
@@ -118,6 +137,7 @@ impl WorkspaceCopy {
             return Err(error);
         }
         (state.members, state.keeper) = (vec![container.clone()], Some(container.clone()));
+        self.is_made.store(true, Ordering::Release);
         Ok(container)
     }
 
@@ -157,7 +177,12 @@ impl WorkspaceCopy {
         notes: &mut Vec<String>,
     ) -> Result<(), SandboxError> {
         for (folder, landing) in self.folders.iter().zip(&state.landings) {
-            let selection = Git::new(&self.shared.environment, folder).selection().await;
+            let selection = match self.kind {
+                Sandboxing::Scratch => Selection::everything(),
+                Sandboxing::Shared | Sandboxing::Worktree => {
+                    Git::new(&self.shared.environment, folder).selection().await
+                }
+            };
             let (agreed, sender) = (lock(landing).versions(), landing.clone());
             let pushed =
                 push(to, folder, move |output| lock(&sender).push(selection, output)).await;
@@ -166,10 +191,10 @@ impl WorkspaceCopy {
         Ok(())
     }
 
-    /// Brings back what has changed in the copy, and `wanted` even if it is ignored. With `both_ways`, then sends what
+    /// Brings back what has changed in the copy, or `only` one path, even if it is ignored. With `both_ways`, then sends what
     /// has changed here. Returns notes for the agent and the user. The future must not be dropped.
-    pub(crate) async fn exchange(&self, wanted: Option<&Path>, both_ways: bool) -> Vec<String> {
-        self.exchange_in(&mut *self.state.lock().await, wanted, both_ways).await
+    pub(crate) async fn exchange(&self, only: Option<&Path>, both_ways: bool) -> Vec<String> {
+        self.exchange_in(&mut *self.state.lock().await, only, both_ways).await
     }
 
     /// As [`exchange`](Self::exchange), for the last time through this member.
@@ -184,22 +209,26 @@ impl WorkspaceCopy {
     async fn exchange_in(
         &self,
         state: &mut State,
-        wanted: Option<&Path>,
+        only: Option<&Path>,
         both_ways: bool,
     ) -> Vec<String> {
         let mut notes = Vec::new();
+        if self.kind == Sandboxing::Scratch {
+            return notes;
+        }
         state.members.retain(Container::is_alive);
         let known = state.keeper.take().filter(Container::is_alive);
         let Some(keeper) = known.clone().or_else(|| state.members.first().cloned()) else {
             return notes;
         };
         let pulls = self.folders.iter().zip(&state.landings).map(|(folder, landing)| {
-            let wanted = wanted.and_then(|path| path.strip_prefix(folder).ok()).map(OsString::from);
-            pull(&keeper, folder, wanted, landing.clone(), known.is_none())
+            let only = only.and_then(|path| path.strip_prefix(folder).ok()).map(OsString::from);
+            pull(&keeper, folder, only, landing.clone(), known.is_none())
         });
         let commits =
             async {
-                let brought = state.history.as_mut()?.bring_back(&keeper, &self.folders[0]).await;
+                let history = state.history.as_mut().filter(|_| only.is_none())?;
+                let brought = history.bring_back(&keeper, &self.folders[0]).await;
                 Some(brought.unwrap_or_else(|error| {
                     vec![format!("New commits did not come back: {error}.")]
                 }))
@@ -254,7 +283,7 @@ pub(crate) async fn push<T: Send + 'static>(
 async fn pull(
     from: &Container,
     folder: &Path,
-    wanted: Option<OsString>,
+    only: Option<OsString>,
     landing: Arc<Mutex<Landing>>,
     is_new_keeper: bool,
 ) -> (Vec<String>, Result<(), SandboxError>) {
@@ -264,7 +293,7 @@ async fn pull(
             let adopt = Request::Adopt(folder.to_owned(), lock(&landing).versions());
             from.open(&adopt).await?.receiver.receive::<()>().await?;
         }
-        let channel = from.open(&Request::Pull(folder.to_owned(), Vec::from_iter(wanted))).await?;
+        let channel = from.open(&Request::Pull(folder.to_owned(), only)).await?;
         let taken;
         (taken, notes) = blocking(move || {
             let mut notes = Vec::new();

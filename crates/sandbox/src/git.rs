@@ -13,6 +13,8 @@ use fleet_guest::tree::Selection;
 use fleet_process::Environment;
 use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 
+use crate::protection::away_from;
+
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 const HARMLESS: [&str; 4] =
@@ -56,7 +58,10 @@ impl Git {
                 && !name.starts_with("GIT_CONFIG")
                 && name != "GIT_CEILING_DIRECTORIES"
         };
-        Self { environment: environment.clone().without(redirects), folder: folder.to_owned() }
+        Self {
+            environment: away_from(&[folder.to_owned()], environment).without(redirects),
+            folder: folder.to_owned(),
+        }
     }
 
     pub(crate) fn at(&self, folder: &Path) -> Self {

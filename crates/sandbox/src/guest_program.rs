@@ -23,7 +23,7 @@ const MACHINES: [(&str, u64); 4] =
     [("amd64", 62), ("arm64", 183), ("ppc64le", 21), ("riscv64", 243)];
 
 /// Where `fleet-guest` is: at `FLEET_GUEST`, beside this program, or on `PATH`.
-pub fn find_guest(variables: &Environment) -> Result<PathBuf, SandboxError> {
+pub(crate) fn find(variables: &Environment) -> Result<PathBuf, SandboxError> {
     if let Some(named) = variables.get("FLEET_GUEST").filter(|path| !path.is_empty()) {
         return Ok(named.into());
     }

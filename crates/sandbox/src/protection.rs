@@ -7,6 +7,7 @@ use std::{
 };
 
 use fleet_guest::tree::{Content, Kind, Tree, Version};
+use fleet_process::Environment;
 use fleet_tools::resolve_path;
 
 /// These grant rights or make programs run, at any depth.
@@ -82,6 +83,20 @@ impl Protection {
         !self.covers(&fold(&reached))
             && tree.version(reached.as_os_str()).is_some_and(|Version(kind, _)| kind != Kind::Link)
     }
+}
+
+/// These variables, with a `PATH` on which no program of these folders is found.
+pub(crate) fn away_from(folders: &[PathBuf], environment: &Environment) -> Environment {
+    let is_elsewhere = |entry: &PathBuf| {
+        let resolved = resolve_path(entry);
+        entry.is_absolute() && !folders.iter().any(|folder| resolved.starts_with(folder))
+    };
+    let entries = std::env::split_paths(environment.get("PATH").unwrap_or_default());
+    let path = std::env::join_paths(entries.filter(is_elsewhere)).unwrap_or_default();
+    let path = path.into_string().ok().filter(|path| !path.is_empty());
+    environment
+        .clone()
+        .with([("PATH".to_owned(), path.unwrap_or_else(|| "/usr/bin:/bin".to_owned()))])
 }
 
 /// With such a file called HEAD, git takes a folder for a repository, and obeys the `config` beside it.

@@ -3,6 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap},
+    io,
     path::{Path, PathBuf},
     sync::{Arc, LazyLock, Mutex, PoisonError},
 };
@@ -10,13 +11,16 @@ use std::{
 use async_trait::async_trait;
 use fleet_guest::{Call, HookEnd, Program, Request, Resolved};
 use fleet_process::Environment;
-use fleet_protocol::{AgentId, ToolOutput, WEB_FETCH_TOOL, WEB_SEARCH_TOOL};
+use fleet_protocol::{AgentId, ToolOutput, ToolSpec, WEB_FETCH_TOOL, WEB_SEARCH_TOOL};
 use fleet_shell::HookRun;
 use fleet_tools::Toolbox;
 use serde_json::Value;
 use tokio::io::DuplexStream;
 
-use crate::{SandboxError, container::Container, copy::WorkspaceCopy, error::could_not};
+use crate::{
+    SandboxError, container::Container, copy::WorkspaceCopy, error::could_not,
+    protection::away_from, sandboxes::Programs,
+};
 
 /// How often a judgement may ask about more paths. Each `cd` through a link may take one more.
 const MAX_ROUNDS: usize = 64;
@@ -25,11 +29,11 @@ const MAX_UNREAD_NOTES: usize = 32;
 const RESTARTED: &str = "The sandbox had stopped, and a new one was started. Background commands and what \
     was in /tmp are gone, and ignored files may be.";
 
-/// Whether a sandboxed agent's calls of this built-in tool run in its container.
-pub fn runs_inside(tool: &str) -> bool {
+/// The spec of a built-in tool, if a sandboxed agent's calls of it run in its container.
+pub fn spec_of(tool: &str) -> Option<ToolSpec> {
     static TOOLS: LazyLock<Toolbox> =
         LazyLock::new(|| fleet_guest::toolbox(Environment::default()));
-    TOOLS.spec(tool).is_some()
+    TOOLS.spec(tool)
 }
 
 /// One agent's sandbox. Cheap to clone.
@@ -130,8 +134,16 @@ impl Sandbox {
         ))
     }
 
-    /// Why the sandbox's network rules out this call of a web tool, if it does.
-    pub fn web_refusal(&self, tool: &str, input: &Value) -> Option<String> {
+    /// Why this call, of a tool that does not run in the container, would be a way out of it.
+    pub fn refusal(&self, tool: &str, input: &Value) -> Option<String> {
+        let is_elsewhere =
+            |programs: &&Programs| !programs.are_inside || self.copy.worktree.is_some();
+        let programs = self.copy.shared.programs.get().filter(is_elsewhere);
+        if programs.is_some_and(|programs| programs.tools.iter().any(|name| name == tool)) {
+            return Some(format!(
+                "The server of {tool} runs outside your sandbox, so you cannot use it."
+            ));
+        }
         let domains = &self.copy.shared.plan.domains;
         let url = input["url"].as_str().and_then(|url| url.parse().ok());
         match tool {
@@ -151,12 +163,23 @@ impl Sandbox {
         ran.await.unwrap_or_else(|error| error.into())
     }
 
-    /// Runs a hook's command. Dropping the future kills it.
-    pub async fn run_hook(&self, command: &str, input: &Value) -> Result<HookRun, String> {
+    /// Runs a hook's command, and brings its changes back. Dropping the future kills it.
+    pub async fn run_hook(&self, command: &str, input: &Value) -> io::Result<HookRun> {
         let request = Request::Hook(command.to_owned(), input.clone());
         let ran = async { self.container().await?.ask::<Result<HookEnd, String>>(&request).await };
-        let (exit_code, stdout, stderr) = ran.await.map_err(|error| error.to_string())??;
+        let (exit_code, stdout, stderr) =
+            ran.await.map_err(io::Error::other)?.map_err(io::Error::other)?;
+        self.bring_back(None).await;
         Ok(HookRun { exit_code, stdout, stderr })
+    }
+
+    /// Runs a guard's command on this machine, but in an empty folder, where it finds nothing that the agent wrote.
+    pub async fn run_guard(&self, command: &str, input: &Value) -> io::Result<HookRun> {
+        let shared = &self.copy.shared;
+        let environment = shared.environment.clone().with(shared.guard_variables.clone());
+        let environment = away_from(&self.copy.folders, &environment);
+        let folder = tempfile::Builder::new().prefix("fleet-guard-").tempdir()?;
+        fleet_shell::run_hook(command, input, folder.path(), &environment).await
     }
 
     /// Kills the agent's background commands.
@@ -167,7 +190,7 @@ impl Sandbox {
         }
     }
 
-    /// Brings the copy's changes back, and the file `written` even if it is ignored.
+    /// Brings the copy's changes back, or only the file `written`, even if it is ignored.
     pub async fn bring_back(&self, written: Option<PathBuf>) {
         self.exchange(written, false).await;
     }
@@ -178,6 +201,10 @@ impl Sandbox {
     }
 
     async fn exchange(&self, written: Option<PathBuf>, both_ways: bool) {
+        // A copy that is still being made has no changes, and is not worth waiting for.
+        if !self.copy.is_made() {
+            return;
+        }
         let me = self.clone();
         let exchange =
             async move { me.remember(me.copy.exchange(written.as_deref(), both_ways).await) };

@@ -1,10 +1,10 @@
 //! The sandboxes of one session's agents.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     io::Write,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use bytes::Bytes;
@@ -13,21 +13,20 @@ use fleet_guest::{
     tree::{Change, Content, Kind},
 };
 use fleet_process::Environment;
-use fleet_protocol::AgentId;
+use fleet_protocol::{AgentId, SandboxOptions, Sandboxing};
 use futures::future::join_all;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Engine, Sandbox, SandboxError, SandboxOptions,
+    Engine, Sandbox, SandboxError,
     blueprint::check_folders,
     copy::{WorkspaceCopy, push},
     engine::Image,
     error::{blocking, could_not},
-    find_guest,
     git::Git,
     guest_program,
-    options::Plan,
+    plan::Plan,
     protection::Protection,
     worktree::{self, Worktree},
 };
@@ -44,7 +43,7 @@ pub struct Setup {
     pub options: SandboxOptions,
     /// Fleet's own variables, for `DOCKER_HOST`, `FLEET_GUEST` and git. None of them enters a container.
     pub environment: Environment,
-    /// Fleet's state folder.
+    /// Fleet's state folder, as an absolute path.
     pub state_dir: PathBuf,
     /// Names this fleet among the engine's users. Only leftovers with this name are reaped.
     pub fleet: String,
@@ -52,6 +51,30 @@ pub struct Setup {
     pub session: AgentId,
     /// More files and folders that changes never come back to.
     pub protected: Vec<PathBuf>,
+    /// More variables, only for the guards that run on this machine.
+    pub guard_variables: BTreeMap<String, String>,
+}
+
+impl Setup {
+    /// To the engine, all that share a state folder are one fleet.
+    pub fn new(
+        options: SandboxOptions,
+        environment: Environment,
+        state_dir: &Path,
+        session: AgentId,
+    ) -> Self {
+        let state_dir = std::path::absolute(state_dir).unwrap_or_else(|_| state_dir.to_owned());
+        let fleet = state_dir.display().to_string();
+        Self {
+            options,
+            environment,
+            state_dir,
+            fleet,
+            session,
+            protected: Vec::new(),
+            guard_variables: BTreeMap::new(),
+        }
+    }
 }
 
 /// An agent that is to have a sandbox.
@@ -64,8 +87,8 @@ pub struct Admission<'a> {
     pub root: &'a Path,
     /// The added folders.
     pub directories: &'a [PathBuf],
-    /// Whether it works on a copy of its own, and its changes become a patch.
-    pub is_isolated: bool,
+    /// What becomes of its changes.
+    pub kind: Sandboxing,
 }
 
 /// What is left to say when an agent's sandbox has gone.
@@ -87,7 +110,7 @@ pub struct Sandboxes {
 struct Member {
     sandbox: Sandbox,
     parent: Option<Sandbox>,
-    is_isolated: bool,
+    kind: Sandboxing,
 }
 
 pub(crate) struct Shared {
@@ -96,10 +119,24 @@ pub(crate) struct Shared {
     pub(crate) state_dir: PathBuf,
     pub(crate) fleet: String,
     pub(crate) protected: Vec<PathBuf>,
+    pub(crate) guard_variables: BTreeMap<String, String>,
     pub(crate) tasks: TaskTracker,
     pub(crate) closing: CancellationToken,
+    pub(crate) programs: OnceLock<Programs>,
     session: AgentId,
     ready: OnceCell<Ready>,
+}
+
+/// The tools of the session's stdio MCP servers.
+pub(crate) struct Programs {
+    pub(crate) tools: Vec<String>,
+    /// Whether the servers run in the root agent's container.
+    pub(crate) are_inside: bool,
+}
+
+/// Where a session's sandboxes keep originals, refused changes and patches.
+pub fn attic_of(state_dir: &Path, session: &str) -> PathBuf {
+    state_dir.join("sandboxes").join(session)
 }
 
 /// All that a container needs has been found.
@@ -127,7 +164,7 @@ impl Shared {
             if let Some(runtime) = &self.plan.runtime {
                 engine.check_runtime(runtime).await?;
             }
-            let guest = find_guest(&self.environment)?;
+            let guest = guest_program::find(&self.environment)?;
             guest_program::check(&guest, &image.architecture)?;
             let (reaper, fleet) = (engine.clone(), self.fleet.clone());
             // What one reaper misses, the next session's takes.
@@ -149,27 +186,27 @@ impl Shared {
         Ok(())
     }
 
-    /// Where this session's sandboxes keep files on this machine.
     pub(crate) fn attic(&self) -> PathBuf {
-        self.state_dir.join("sandboxes").join(self.session.as_str())
+        attic_of(&self.state_dir, self.session.as_str())
     }
 }
 
 impl Sandboxes {
     /// Checks the options, and touches nothing.
     pub fn new(setup: Setup) -> Result<Self, SandboxError> {
-        let Setup { options, environment, state_dir, fleet, session, protected } = setup;
-        let state_dir =
-            std::path::absolute(state_dir).map_err(could_not("find the state folder"))?;
-        let (plan, (tasks, closing, ready)) = (options.plan()?, Default::default());
+        let Setup { options, environment, state_dir, fleet, session, protected, guard_variables } =
+            setup;
+        let (plan, (tasks, closing, programs, ready)) = (Plan::new(options)?, Default::default());
         let shared = Shared {
             plan,
             environment,
             state_dir,
             fleet,
             protected,
+            guard_variables,
             tasks,
             closing,
+            programs,
             session,
             ready,
         };
@@ -179,6 +216,11 @@ impl Sandboxes {
     /// Makes sure of the engine, the image and the program that goes into it.
     pub async fn check(&self) -> Result<(), SandboxError> {
         self.shared.ready().await.map(drop)
+    }
+
+    /// Names the tools of stdio MCP servers, which an agent may use only if they work on its own files.
+    pub fn set_programs(&self, tools: Vec<String>, are_inside: bool) {
+        let _ = self.shared.programs.set(Programs { tools, are_inside });
     }
 
     /// Whether sandboxes may reach any host.
@@ -193,25 +235,27 @@ impl Sandboxes {
 
     /// Gives an agent a sandbox, or the one that it has. No container starts yet.
     pub async fn admit(&self, admission: Admission<'_>) -> Result<Sandbox, SandboxError> {
-        let Admission { agent, parent, root, directories, is_isolated } = admission;
+        let Admission { agent, parent, root, directories, kind } = admission;
         if let Some(sandbox) = self.get(agent) {
             return Ok(sandbox);
         }
         let parent = parent.and_then(|parent| self.get(parent));
         let copy = match &parent {
-            Some(parent) if !is_isolated => parent.copy.clone(),
+            Some(parent) if kind == Sandboxing::Shared => parent.copy.clone(),
             _ => {
                 let folders = outermost(root, directories)?;
                 check_folders(&folders, &self.shared.plan)?;
                 self.check().await?;
-                let worktree = match is_isolated {
-                    true => Some(self.worktree(agent, root, parent.as_ref()).await?),
-                    false => None,
+                let worktree = match kind {
+                    Sandboxing::Worktree => {
+                        Some(self.worktree(agent, root, parent.as_ref()).await?)
+                    }
+                    Sandboxing::Shared | Sandboxing::Scratch => None,
                 };
-                Arc::new(WorkspaceCopy::new(self.shared.clone(), folders, worktree))
+                Arc::new(WorkspaceCopy::new(self.shared.clone(), folders, worktree, kind))
             }
         };
-        let member = Member { sandbox: Sandbox::new(agent.clone(), copy), parent, is_isolated };
+        let member = Member { sandbox: Sandbox::new(agent.clone(), copy), parent, kind };
         Ok(self.agents().entry(agent.clone()).or_insert(member).sandbox.clone())
     }
 
@@ -230,15 +274,17 @@ impl Sandboxes {
         made.map_err(could_not("copy the workspace"))
     }
 
-    /// Brings an agent's last changes back, and removes its container.
-    pub async fn end(&self, agent: &AgentId) -> Farewell {
-        let Some(Member { sandbox, parent, is_isolated }) = self.agents().remove(agent) else {
+    /// Brings an agent's last changes back, and removes its container. Unless it `is_done`, it may be resumed.
+    pub async fn end(&self, agent: &AgentId, is_done: bool) -> Farewell {
+        let Some(Member { sandbox, parent, kind }) = self.agents().remove(agent) else {
             return Farewell::default();
         };
         Box::pin(sandbox.end()).await;
         let mut farewell = Farewell { notes: sandbox.take_notes(), patch: None };
-        if let Some(worktree) = sandbox.copy.worktree.as_ref().filter(|_| is_isolated) {
-            let handed = Box::pin(self.hand_over(worktree, agent, parent)).await;
+        if let Some(worktree) =
+            sandbox.copy.worktree.as_ref().filter(|_| kind == Sandboxing::Worktree)
+        {
+            let handed = Box::pin(self.hand_over(worktree, agent, parent, is_done)).await;
             farewell.patch = Some(handed.unwrap_or_else(|error| {
                 format!("The subagent's changes are in {}, as {error}.", worktree.place().display())
             }));
@@ -252,9 +298,10 @@ impl Sandboxes {
         worktree: &Worktree,
         agent: &AgentId,
         parent: Option<Sandbox>,
+        is_done: bool,
     ) -> Result<String, SandboxError> {
         let git = Git::new(&self.shared.environment, worktree.place());
-        let file = worktree.finish(git).await.map_err(could_not("make a patch"))?;
+        let file = worktree.finish(git, is_done).await.map_err(could_not("make a patch"))?;
         let mut shown = file.clone();
         if let Some(parent) = parent {
             let (folder, name) = (Path::new(SCRATCH).join("patches"), format!("{agent}.patch"));

@@ -50,10 +50,10 @@ impl Worktree {
         &self.0
     }
 
-    /// Writes the patch and removes both folders. A subagent that reports again gives the same patch.
-    pub(crate) async fn finish(&self, git: Git) -> io::Result<PathBuf> {
+    /// Writes the patch, and removes both folders unless the subagent may go on. If it reports again, so does this.
+    pub(crate) async fn finish(&self, git: Git, is_done: bool) -> io::Result<PathBuf> {
         let (patch, draft) = (self.0.join(PATCH), self.0.join("draft.patch"));
-        if patch.exists() {
+        if !self.0.join("a").exists() {
             return Ok(patch);
         }
         // With no repository and no settings, nothing in the folders can name a program for git to run.
@@ -75,7 +75,12 @@ impl Worktree {
         let place = self.0.clone();
         blocking(move || {
             fs::rename(draft, &patch)?;
-            ["a", "b"].iter().try_for_each(|folder| fs::remove_dir_all(place.join(folder)))?;
+            if is_done {
+                fs::rename(place.join("a"), place.join("draft"))?;
+                ["draft", "b"]
+                    .iter()
+                    .try_for_each(|folder| fs::remove_dir_all(place.join(folder)))?;
+            }
             Ok(patch)
         })
         .await

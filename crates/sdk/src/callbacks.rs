@@ -65,6 +65,7 @@ impl HookMatcher {
             action: HookAction::Callback(name),
             timeout_ms,
             blocks_on_failure: self.blocks_on_failure,
+            is_projects: false,
         }
     }
 }

@@ -90,6 +90,11 @@ impl Driver {
         }
         self.mcp.close().await;
         self.fleet.host().toolbox.release(&self.session);
+        if let Some(sandboxes) = self.fleet.host().sandboxes.clone() {
+            for note in Box::pin(sandboxes.close()).await {
+                self.remark(note).await;
+            }
+        }
         self.fleet.shut_down().await;
         if let Some(result) = last_result {
             let _ = self.outbox.send(self.projection.stamp(result)).await;

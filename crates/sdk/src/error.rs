@@ -28,8 +28,8 @@ pub enum Error {
     Option(String),
     /// `bypassPermissions` was asked for where nothing would contain it.
     #[error(
-        "bypassPermissions lets the model run anything on this machine; inside a container, say so with `--sandbox none` or \
-         IS_SANDBOX=1, and otherwise approve tools with --allowedTools"
+        "bypassPermissions lets the model run anything, so a session must start with `--sandbox docker`, or with \
+         `--sandbox none` or IS_SANDBOX=1 on a machine that is its to use, and its settings must allow the mode"
     )]
     Bypass,
     /// There is no session with this id.
@@ -55,6 +55,9 @@ pub enum Error {
     /// A settings file is wrong.
     #[error(transparent)]
     Settings(#[from] SettingsError),
+    /// A sandbox is needed, and cannot be had.
+    #[error(transparent)]
+    Sandbox(#[from] fleet_sandbox::SandboxError),
     /// The fleet cannot start.
     #[error(transparent)]
     Setup(#[from] SetupError),

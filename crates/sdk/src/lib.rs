@@ -27,6 +27,7 @@ mod outcome;
 mod projection;
 mod prompt;
 mod resume;
+mod sandbox;
 pub mod served;
 pub mod sessions;
 mod setup;
@@ -40,7 +41,7 @@ pub use error::Error;
 pub use fleet_mcp::Relay;
 pub use fleet_protocol::{
     AgentDefinition, Behavior, Block, BlockView, Effort, HookEvent, McpServer, Money,
-    PermissionMode, PermissionUpdate, StopReason, Thinking,
+    PermissionMode, PermissionUpdate, SandboxOptions, Sandboxing, StopReason, Thinking,
 };
 pub use fleet_runtime::{
     Approval, ApprovalRequest, Approver, Config, Endpoint, HookCallback, Variables,

@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use fleet_mcp::Relay;
-use fleet_protocol::{AgentDefinition, Effort, McpServer, Money, PermissionMode, Thinking};
+use fleet_protocol::{
+    AgentDefinition, Effort, McpServer, Money, PermissionMode, SandboxOptions, Thinking,
+};
 use fleet_runtime::{Approver, Config};
 use fleet_settings::SettingSource;
 use serde_json::Value;
@@ -29,7 +31,9 @@ pub enum Session {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Sandbox {
-    /// On this machine. Saying so is what allows [`PermissionMode::BypassPermissions`].
+    /// In a container for each agent. [`PermissionMode::BypassPermissions`] implies this.
+    Docker,
+    /// On this machine, in any mode.
     None,
 }
 
@@ -74,6 +78,8 @@ pub struct Options {
     pub hooks: Vec<HookMatcher>,
     /// Where tools run.
     pub sandbox: Option<Sandbox>,
+    /// What containers are like, for the agents that have one.
+    pub sandbox_options: SandboxOptions,
 
     /// Subagents, besides the built-in ones and those in `.claude/agents`.
     pub agents: Vec<AgentDefinition>,

@@ -174,6 +174,7 @@ pub async fn prune(state_dir: &Path, age: Duration, dry_run: bool) -> Result<Vec
         }
         if !dry_run && Uuid::parse_str(&name).is_ok() {
             let _ = std::fs::remove_dir_all(output_dir(state_dir, &name));
+            let _ = std::fs::remove_dir_all(fleet_sandbox::attic_of(state_dir, &name));
         }
         pruned.push(name);
     }

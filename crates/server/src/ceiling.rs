@@ -41,9 +41,9 @@ impl Ceiling {
                 || options.permission_mode == Some(PermissionMode::BypassPermissions)
                 || options.sandbox.as_deref() == Some("none")
                 || !options.env.is_empty();
-        if wants_commands && !self.leave.commands {
+        if wants_commands && !self.leave.commands && !options.is_sandboxed() {
             return Err(not_allowed(
-                "Bash, bypassPermissions or env on a worker's host",
+                "Bash, bypassPermissions or env without the option `sandbox: docker`",
                 "--allow commands",
             ));
         }

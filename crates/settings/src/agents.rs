@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use fleet_policy::parse_rules;
-use fleet_protocol::{AgentDefinition, PermissionMode, canonical_tool_name};
+use fleet_protocol::{AgentDefinition, PermissionMode, Sandboxing, canonical_tool_name};
 
 use crate::{
     SettingsError, SkillFile,
@@ -19,7 +19,7 @@ type Result<T> = std::result::Result<T, SettingsError>;
 const MAX_PRELOADED_SKILLS: usize = 32;
 
 /// Keys that hold an agent back, so that a slip in one must not pass unseen.
-pub(crate) const GUARD_KEYS: [&str; 8] = [
+pub(crate) const GUARD_KEYS: [&str; 9] = [
     "tools",
     "disallowedTools",
     "permissionMode",
@@ -27,13 +27,13 @@ pub(crate) const GUARD_KEYS: [&str; 8] = [
     "timeout",
     "hooks",
     "isolation",
+    "sandbox",
     "mcpServers",
 ];
 
 /// Keys that stop the run, as the agent would have more rights than its author meant.
-const REFUSED: [(&str, &str); 7] = [
+const REFUSED: [(&str, &str); 6] = [
     ("hooks", "Fleet has no hooks for one agent; put them in settings.json"),
-    ("isolation", "Fleet cannot give one agent a work tree of its own"),
     ("mcpServers", "Fleet has no servers for one agent; use .mcp.json and `tools`"),
     ("allowed-tools", "an agent's key is `tools`"),
     ("allowed_tools", "an agent's key is `tools`"),
@@ -128,7 +128,24 @@ fn define(name: &str, keys: &Field<'_>, prompt: &str) -> Result<AgentDefinition>
             _ => field.choice(),
         })?,
         omit_instructions: keys.read("omitClaudeMd", Field::flag)?.unwrap_or(false),
+        sandbox: sandbox(keys)?,
     })
+}
+
+/// `sandbox: none` is only the default, since a subagent never leaves its parent's sandbox.
+fn sandbox(keys: &Field<'_>) -> Result<Option<Sandboxing>> {
+    let read = |key, word: &str, kind| match keys.in_use(key)? {
+        Some(field) if field.text()? == word => Ok(Some(kind)),
+        Some(field) if field.text()? != "none" => {
+            Err(field.mistake(format!("write {word} or none")))
+        }
+        _ => Ok(None),
+    };
+    Ok(read("sandbox", "docker", Sandboxing::Shared)?.max(read(
+        "isolation",
+        "worktree",
+        Sandboxing::Worktree,
+    )?))
 }
 
 fn tool_names(field: &Field<'_>) -> Result<Vec<String>> {

@@ -47,7 +47,7 @@ pub(crate) fn beyond_guards<'a>(root: &Field<'a>) -> Result<Vec<&'a str>> {
         keys.extend(permissions.written()?);
     }
     keys.retain(|(key, it)| {
-        ["agent", "web", "mode", "allow"].contains(key) && it.asks_for_something()
+        ["agent", "web", "sandbox", "mode", "allow"].contains(key) && it.asks_for_something()
     });
     Ok(keys.into_iter().map(|(key, _)| key).collect())
 }
@@ -58,7 +58,7 @@ pub(crate) fn read(
     notes: &mut Notes,
 ) -> Result<(Layer, ReviewDefaults)> {
     check_version(root)?;
-    root.only(&["version", "agent", "permissions", "web", "review"])?;
+    root.only(&["version", "agent", "permissions", "web", "sandbox", "review"])?;
     let mut layer = Layer { owner, ..read_guards(root)? };
     let settings = &mut layer.settings;
     if let Some(permissions) = root.get("permissions")? {
@@ -67,7 +67,10 @@ pub(crate) fn read(
     }
     settings.agent = root.read("agent", agent)?.unwrap_or_default();
     settings.web = root.read("web", web)?.unwrap_or_default();
-    Ok((layer, root.read("review", review)?.unwrap_or_default()))
+    root.read("sandbox", |table| crate::sandbox::read_toml(table, &mut layer, notes))?;
+    let review = root.read("review", review)?.unwrap_or_default();
+    let sandbox = layer.settings.sandbox.clone();
+    Ok((layer, ReviewDefaults { sandbox, ..review }))
 }
 
 fn check_version(root: &Field<'_>) -> Result<()> {
@@ -118,5 +121,6 @@ fn review(table: &Field<'_>) -> Result<ReviewDefaults> {
         max_budget_usd: table.read("max_budget_usd", Field::dollars)?,
         parallel: table.read("parallel", Field::count)?.map(|count| count as usize),
         reviewers_dir: table.read("reviewers_dir", folder)?,
+        ..ReviewDefaults::default()
     })
 }

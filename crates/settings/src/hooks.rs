@@ -73,7 +73,7 @@ fn read_group(event: HookEvent, group: &Field<'_>, notes: &mut Notes) -> Result<
             return Err(stray.mistake("it belongs one level up, beside `hooks`"));
         }
         match unsupported(&handler)? {
-            Some(cause) if is_guard(event) => return Err(cause),
+            Some(cause) if event.is_guard() => return Err(cause),
             Some(cause) => notes.skipped(cause),
             None => {
                 if let Some(field) = handler.in_use("async")?.or(handler.in_use("asyncRewake")?) {
@@ -81,6 +81,7 @@ fn read_group(event: HookEvent, group: &Field<'_>, notes: &mut Notes) -> Result<
                 }
                 hooks.push(Hook {
                     blocks_on_failure: false,
+                    is_projects: false,
                     event,
                     matcher: matcher.unwrap_or_default().to_owned(),
                     action: HookAction::Command(command(&handler)?),
@@ -92,12 +93,6 @@ fn read_group(event: HookEvent, group: &Field<'_>, notes: &mut Notes) -> Result<
         }
     }
     Ok(hooks)
-}
-
-/// Whether an event's hooks decide if something may happen.
-fn is_guard(event: HookEvent) -> bool {
-    use HookEvent::{PermissionRequest, PreToolUse, UserPromptSubmit};
-    matches!(event, PreToolUse | PermissionRequest | UserPromptSubmit)
 }
 
 /// Why Fleet cannot run a hook as it was meant.

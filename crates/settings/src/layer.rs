@@ -3,7 +3,7 @@
 use std::{collections::HashSet, hash::Hash};
 
 use fleet_policy::{MAX_RULES, RuleError, check_rule};
-use fleet_protocol::{Hook, Money, PermissionMode};
+use fleet_protocol::{Hook, Money, PermissionMode, SandboxOptions};
 
 use crate::{Settings, SettingsError, document::Field, error::Notes};
 
@@ -28,8 +28,8 @@ pub(crate) struct Layer {
     pub(crate) owner: Owner,
     pub(crate) settings: Settings,
     pub(crate) disables_hooks: Option<bool>,
-    /// Set if the file speaks of the sandbox, and an error if it asks for it.
-    pub(crate) sandbox: Option<Result<(), SettingsError>>,
+    /// Whether the file asks for a sandbox, if it says.
+    pub(crate) sandboxed: Option<bool>,
     /// Servers of `.mcp.json` that must not start.
     pub(crate) disabled_servers: Vec<String>,
     /// Servers that must not start, wherever they are named.
@@ -78,11 +78,13 @@ pub(crate) fn mode(
 
 /// Adds up layers, given in rising precedence.
 pub(crate) fn merge(layers: &[Layer], notes: &mut Notes) -> Result<Settings, SettingsError> {
-    for owner in [Owner::Operator, Owner::Project] {
+    let asks_for_sandbox = |owner| {
         // The operator may overrule a project, but a project cannot overrule the operator.
-        let heard = layers.iter().filter(|layer| [owner, Owner::Operator].contains(&layer.owner));
-        heard.filter_map(|layer| layer.sandbox.clone()).next_back().transpose()?;
-    }
+        last(layers, |layer| {
+            layer.sandboxed.filter(|_| [owner, Owner::Operator].contains(&layer.owner))
+        })
+    };
+    let sandboxes = layers.iter().map(|layer| layer.settings.sandbox.clone());
     let mut all = Settings {
         allow: each_once(layers, |settings| &settings.allow),
         ask: each_once(layers, |settings| &settings.ask),
@@ -91,6 +93,8 @@ pub(crate) fn merge(layers: &[Layer], notes: &mut Notes) -> Result<Settings, Set
         mode: last(layers, |layer| layer.settings.mode),
         forbids_bypass: layers.iter().any(|layer| layer.settings.forbids_bypass),
         hooks: hooks(layers)?,
+        is_sandboxed: [Owner::Operator, Owner::Project].map(asks_for_sandbox).contains(&Some(true)),
+        sandbox: sandboxes.fold(SandboxOptions::default(), |base, next| next.over(base)),
         env: layers.iter().flat_map(|layer| layer.settings.env.clone()).collect(),
         ..Settings::default()
     };
@@ -133,7 +137,15 @@ fn hooks(layers: &[Layer]) -> Result<Vec<Hook>, SettingsError> {
     let mut hooks = Vec::new();
     for layer in layers.iter().filter(|layer| !disables(Owner::Operator) && !disables(layer.owner))
     {
-        fleet_protocol::add_new(&mut hooks, &layer.settings.hooks);
+        for hook in &layer.settings.hooks {
+            let is_projects = layer.owner == Owner::Project;
+            let is_same =
+                |earlier: &&mut Hook| Hook { is_projects: false, ..(**earlier).clone() } == *hook;
+            match hooks.iter_mut().find(is_same) {
+                Some(earlier) => earlier.is_projects &= is_projects,
+                None => hooks.push(Hook { is_projects, ..hook.clone() }),
+            }
+        }
     }
     if hooks.len() > MAX_HOOKS {
         return Err(in_all(format!("there are more than {MAX_HOOKS} hooks")));

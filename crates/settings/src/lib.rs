@@ -17,6 +17,7 @@ mod load;
 mod mcp;
 mod places;
 mod prompts;
+mod sandbox;
 mod settings;
 mod settings_json;
 mod sources;

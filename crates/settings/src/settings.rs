@@ -6,7 +6,7 @@ use std::{
 };
 
 use fleet_protocol::{
-    AgentDefinition, Effort, Hook, McpServer, Money, PermissionMode, named_by_serde,
+    AgentDefinition, Effort, Hook, McpServer, Money, PermissionMode, SandboxOptions, named_by_serde,
 };
 use serde::{Deserialize, Serialize};
 
@@ -62,6 +62,10 @@ pub struct Settings {
     pub mode: Option<PermissionMode>,
     /// Whether `bypassPermissions` must be refused.
     pub forbids_bypass: bool,
+    /// Whether agents run in sandboxes, unless an option says otherwise.
+    pub is_sandboxed: bool,
+    /// What sandboxes are like. Only the operator's files have a say.
+    pub sandbox: SandboxOptions,
     /// Command hooks.
     pub hooks: Vec<Hook>,
     /// Variables for tools, hooks and MCP servers only.
@@ -149,4 +153,6 @@ pub struct ReviewDefaults {
     pub parallel: Option<usize>,
     /// A folder of reviewers' files, joined to the folder of the file that names it.
     pub reviewers_dir: Option<PathBuf>,
+    /// The file's `[sandbox]` table, for verifiers that run tests.
+    pub sandbox: SandboxOptions,
 }

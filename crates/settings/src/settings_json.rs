@@ -107,7 +107,7 @@ pub(crate) fn read(
     let effort = root.get("effortLevel")?;
     settings.agent.effort = effort.and_then(|it| it.choice().map_err(|no| notes.skipped(no)).ok());
     layer.disables_hooks = root.read("disableAllHooks", Field::flag)?;
-    layer.sandbox = root.read("sandbox", sandbox)?.flatten();
+    root.read("sandbox", |table| crate::sandbox::read_json(table, &mut layer, notes))?;
     read_server_lists(root, &mut layer)?;
     Ok(layer)
 }
@@ -171,13 +171,6 @@ fn model(field: &Field<'_>, notes: &mut Notes) -> Result<Option<String>> {
         }
         model => Some(model.to_owned()),
     })
-}
-
-fn sandbox(table: &Field<'_>) -> Result<Option<Result<()>>> {
-    table.refuse_misspelt(&["enabled"])?;
-    let problem = "Fleet has no such sandbox; to run without it, \
-                   pass --settings '{\"sandbox\":{\"enabled\":false}}'";
-    table.read("enabled", |it| Ok(if it.flag()? { Err(it.mistake(problem)) } else { Ok(()) }))
 }
 
 fn read_server_lists(root: &Field<'_>, layer: &mut Layer) -> Result<()> {

@@ -87,7 +87,9 @@ impl Tenancy {
 
 impl Drop for Tenancy {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(self.premises.folder.join("output").join(self.run.as_str()));
+        for name in ["output", "sandboxes"] {
+            let _ = fs::remove_dir_all(self.premises.folder.join(name).join(self.run.as_str()));
+        }
         let mut turns = locked(&self.premises.turns);
         if Arc::strong_count(OwnedMutexGuard::mutex(&self.turn)) == 1 {
             turns.remove(&self.run);

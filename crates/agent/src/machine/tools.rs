@@ -203,6 +203,7 @@ impl Agent {
             effort: None,
             background: false,
             name: None,
+            is_isolated: false,
         };
         let subagent = match (canonical_tool_name(&call.name), page) {
             (_, Some(page)) => Ok(helper(web::read_page(&input, page))),

@@ -23,6 +23,7 @@ fn ticket(run: usize, prompt: usize) -> Ticket {
         action: HookAction::Command(String::new()),
         timeout_ms: 1,
         blocks_on_failure: false,
+        is_projects: false,
     };
     let tool = |name: &str, read_only| ToolSpec {
         name: name.into(),

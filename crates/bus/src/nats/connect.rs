@@ -6,6 +6,7 @@ use async_nats::{
     ConnectOptions, ServerAddr,
     jetstream::{self, object_store, stream},
 };
+use futures::TryStreamExt;
 
 use super::store::{Shelf, Store, failed};
 use crate::BusError;
@@ -46,6 +47,14 @@ impl NatsConfig {
             credentials_file: None,
             ca_file: None,
         }
+    }
+
+    /// The server's version, if it answers and has JetStream. Nothing is created.
+    pub async fn probe(&self) -> Result<String, BusError> {
+        let client = connect(self).await?;
+        let asked = jetstream::new(client.clone()).stream_names().try_next().await;
+        asked.map_err(|error| failed(format!("JetStream does not answer ({error})")))?;
+        Ok(client.server_info().version)
     }
 }
 

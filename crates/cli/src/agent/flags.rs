@@ -10,6 +10,8 @@ use fleet_sdk::{
 };
 use serde_json::Value;
 
+use crate::sandbox_flags::{SandboxFlags, SandboxKind};
+
 /// A beta that every current model has without being asked.
 const NEEDLESS_BETA: &str = "context-1m-2025-08-07";
 
@@ -94,9 +96,9 @@ pub(crate) struct AgentFlags {
     /// default, acceptEdits, dontAsk, plan or bypassPermissions
     #[arg(long, value_name = "MODE", help_heading = "Tools")]
     permission_mode: Option<String>,
-    /// `none` lets bypassPermissions run on this machine
+    /// Whether each agent's tools run in a container [default: docker under bypassPermissions]
     #[arg(long, value_name = "KIND", help_heading = "Tools")]
-    sandbox: Option<String>,
+    sandbox: Option<SandboxKind>,
     /// A folder that counts as part of the workspace
     #[arg(long, value_name = "DIR", help_heading = "Tools")]
     add_dir: Vec<PathBuf>,
@@ -138,6 +140,8 @@ pub(crate) struct AgentFlags {
 
     #[command(flatten)]
     sdk: SdkFlags,
+    #[command(flatten)]
+    sandbox_flags: SandboxFlags,
 }
 
 /// Flags that only the SDKs pass. Those that start with `_` are cosmetic, and are ignored.
@@ -290,13 +294,11 @@ impl AgentFlags {
                 .sdk
                 .dangerously_skip_permissions
                 .then_some(PermissionMode::BypassPermissions)),
-            sandbox: match self.sandbox.as_deref() {
-                None => None,
-                Some("none") => Some(Sandbox::None),
-                Some(other) => bail!(
-                    "this Fleet has no `{other}` sandbox; run it inside a container, with `--sandbox none`"
-                ),
-            },
+            sandbox: self.sandbox.map(|kind| match kind {
+                SandboxKind::Docker => Sandbox::Docker,
+                SandboxKind::None => Sandbox::None,
+            }),
+            sandbox_options: self.sandbox_flags.options(),
             agents: json_flag("--agents", self.agents.as_ref())?
                 .as_ref()
                 .map(parse_agents)

@@ -33,7 +33,7 @@ pub(crate) struct NatsFlags {
 }
 
 impl NatsFlags {
-    pub(super) fn config(&self) -> Option<NatsConfig> {
+    pub(crate) fn config(&self) -> Option<NatsConfig> {
         let usual = NatsConfig::new(self.nats.as_ref().filter(|url| !url.trim().is_empty())?);
         Some(NatsConfig {
             prefix: self.nats_prefix.clone(),

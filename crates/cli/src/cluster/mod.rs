@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::Context;
-pub(crate) use flags::{ServeFlags, WorkerFlags};
+pub(crate) use flags::{NatsFlags, ServeFlags, WorkerFlags};
 use fleet_bus::{NatsBus, NatsConfig};
 use fleet_review::visible;
 use fleet_sdk::{Config, Variables};

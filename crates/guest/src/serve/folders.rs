@@ -37,10 +37,10 @@ impl Folders {
     pub(super) async fn send_changes(
         &self,
         folder: PathBuf,
-        wanted: Vec<OsString>,
+        only: Option<OsString>,
         to: Sender,
     ) -> io::Result<()> {
-        let selection = Selection::default().wanting(wanted);
+        let selection = only.map_or_else(Selection::default, Selection::only);
         self.with(folder, move |tree| tree.send_changes(&selection, &mut to.blocking()).map(drop))
             .await
     }

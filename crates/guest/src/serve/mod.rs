@@ -5,7 +5,6 @@ mod folders;
 mod program;
 
 use std::{
-    fs::File,
     io,
     os::fd::AsFd,
     path::{Path, PathBuf},
@@ -17,7 +16,14 @@ use fleet_process::Environment;
 use fleet_protocol::ToolOutput;
 use fleet_shell::Shell;
 use fleet_tools::{ToolContext, Toolbox, Workspace, resolve_path};
-use tokio::{net::TcpListener, sync::mpsc, task::JoinSet, time::timeout};
+use tokio::{
+    fs::File,
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, unix::pipe},
+    sync::mpsc,
+    task::JoinSet,
+    time::timeout,
+};
 
 use self::folders::Folders;
 use crate::{
@@ -35,8 +41,27 @@ pub fn toolbox(environment: Environment) -> Toolbox {
 /// Serves the connection on this process's standard input and output.
 pub async fn serve() -> io::Result<()> {
     // The standard library's own handles would write a line at a time.
-    let input = tokio::fs::File::from(File::from(io::stdin().as_fd().try_clone_to_owned()?));
-    let output = tokio::fs::File::from(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    let (input, output) =
+        (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let pipes = (
+        pipe::Receiver::from_owned_fd(input.try_clone()?),
+        pipe::Sender::from_owned_fd(output.try_clone()?),
+    );
+    match pipes {
+        (Ok(input), Ok(output)) => serve_on(input, output).await,
+        // Some engines give sockets. Files are slower, as each read and write goes through a thread.
+        (other_input, other_output) => {
+            let input = other_input.and_then(pipe::Receiver::into_blocking_fd).unwrap_or(input);
+            let output = other_output.and_then(pipe::Sender::into_blocking_fd).unwrap_or(output);
+            serve_on(File::from_std(input.into()), File::from_std(output.into())).await
+        }
+    }
+}
+
+async fn serve_on(
+    input: impl AsyncRead + Unpin,
+    output: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
     let (connection, requests, carry) = Connection::new(End::Guest, input, output);
     tokio::select! {
         carried = carry => carried,
@@ -126,8 +151,8 @@ impl Server {
                     let taken = self.folders.take_changes(folder, channel.receiver).await;
                     sender.send(&taken.map_err(|error| error.to_string())).await
                 }
-                Request::Pull(folder, wanted) => {
-                    self.folders.send_changes(folder, wanted, channel.sender).await
+                Request::Pull(folder, only) => {
+                    self.folders.send_changes(folder, only, channel.sender).await
                 }
             }
         };

@@ -35,12 +35,21 @@ pub struct Tree {
     ignore_files: IgnoreFiles,
     /// The files that could not be sent at the last look, so that each is named once.
     left_out: Vec<OsString>,
+    scans: u64,
 }
 
 struct Known {
     version: Version,
     /// While the file has this, it need not be read.
     stamp: Option<Stamp>,
+    /// The last scan that found it.
+    seen_by: u64,
+}
+
+impl Known {
+    fn new(version: Version, stamp: Option<Stamp>) -> Self {
+        Self { version, stamp, seen_by: 0 }
+    }
 }
 
 impl Tree {
@@ -48,12 +57,12 @@ impl Tree {
     pub fn open(root: &Path) -> io::Result<Self> {
         let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
         let (known, ignore_files, left_out) = Default::default();
-        Ok(Self { root, known, ignore_files, left_out })
+        Ok(Self { root, known, ignore_files, left_out, scans: 0 })
     }
 
     /// Takes it that the other side has these versions, and nothing else.
     pub fn know(&mut self, versions: Vec<(OsString, Version)>) {
-        let unstamped = |(path, version)| (path, Known { version, stamp: None });
+        let unstamped = |(path, version)| (path, Known::new(version, None));
         self.known = versions.into_iter().map(unstamped).collect();
     }
 
@@ -70,7 +79,7 @@ impl Tree {
     /// Takes it that both sides now have this version, or that neither has the path.
     pub fn agree(&mut self, path: &OsStr, version: Option<Version>) {
         match version {
-            Some(version) => self.known.insert(path.to_owned(), Known { version, stamp: None }),
+            Some(version) => self.known.insert(path.to_owned(), Known::new(version, None)),
             None => self.known.remove(path),
         };
     }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -10,7 +10,7 @@ use std::{
 };
 
 use cap_fs_ext::DirExt;
-use cap_std::fs::{Dir, Metadata, MetadataExt};
+use cap_std::fs::{Dir, DirEntry, Metadata, MetadataExt};
 use ignore::gitignore::Gitignore;
 
 use super::{
@@ -28,15 +28,19 @@ const SETTLED: Duration = Duration::from_secs(2);
 pub(super) struct Stamp([i64; 6]);
 
 impl Stamp {
-    pub(super) fn of(file: &Metadata) -> Option<Self> {
-        let modified =
-            UNIX_EPOCH.checked_add(Duration::from_secs(file.mtime().try_into().ok()?))?;
+    /// The second before which files have settled.
+    pub(super) fn horizon() -> i64 {
+        UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(SETTLED).as_secs().cast_signed()
+    }
+
+    pub(super) fn of(file: &Metadata, horizon: i64) -> Option<Self> {
         let (inode, size) = (file.ino().cast_signed(), file.size().cast_signed());
         let stamp = [inode, size, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
-        (modified.elapsed().ok()? > SETTLED).then_some(Self(stamp))
+        (file.mtime() < horizon).then_some(Self(stamp))
     }
 }
 
+/// A path that is new, or may have changed.
 struct Found {
     path: OsString,
     kind: Kind,
@@ -52,7 +56,10 @@ struct Level {
 }
 
 struct Scan<'a> {
-    known: &'a BTreeMap<OsString, Known>,
+    known: &'a mut BTreeMap<OsString, Known>,
+    number: u64,
+    horizon: i64,
+    entries: usize,
     selection: &'a Selection,
     ignore_files: &'a mut IgnoreFiles,
     levels: Vec<Level>,
@@ -67,21 +74,12 @@ impl Scan<'_> {
         let is_ignored = (depth == 0).then_some(false);
         self.levels.push(Level { folder, path, is_ignored, rules: None });
         for entry in entries {
-            let (name, metadata) = match entry.and_then(|it| Ok((it.file_name(), it.metadata()?))) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                entry => entry?,
-            };
-            let path = self.levels[depth].path.join(&name);
-            let Some(kind) = kind_of(&metadata).filter(|kind| self.selects(&path, *kind, depth))
-            else {
-                continue;
-            };
-            if self.found.len() == MAX_ENTRIES {
-                let problem = format!("it has more than {MAX_ENTRIES} files that are not ignored");
-                return Err(io::Error::new(io::ErrorKind::QuotaExceeded, problem));
-            }
-            self.found.push(Found { path: path.clone().into(), kind, stamp: Stamp::of(&metadata) });
-            if kind == Kind::Folder {
+            let entry = entry?;
+            let (name, mut path) = (entry.file_name(), self.levels[depth].path.clone());
+            path.push(&name);
+            if self.selection.looks_at(path.as_os_str())
+                && self.note(&entry, &path, depth)? == Some(Kind::Folder)
+            {
                 let below = self.levels[depth].folder.open_dir_nofollow(&name);
                 match below.and_then(|below| self.visit(below, path.clone())) {
                     Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => {
@@ -96,12 +94,41 @@ impl Scan<'_> {
         Ok(())
     }
 
-    fn selects(&mut self, path: &Path, kind: Kind, depth: usize) -> bool {
+    /// Takes in one entry, and gives its kind if it is copied.
+    fn note(&mut self, entry: &DirEntry, path: &Path, depth: usize) -> io::Result<Option<Kind>> {
+        let metadata = match entry.metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            metadata => metadata?,
+        };
+        let Some(kind) = kind_of(&metadata) else { return Ok(None) };
+        let (stamp, is_folder) = (Stamp::of(&metadata, self.horizon), kind == Kind::Folder);
+        let is_same = match self.known.get_mut(path.as_os_str()) {
+            // What has become a folder, or has ceased to be one, must go before it comes again.
+            Some(known) if is_folder != (known.version.0 == Kind::Folder) => false,
+            Some(known) => {
+                known.seen_by = self.number;
+                is_folder || stamp.is_some() && known.stamp == stamp
+            }
+            None => {
+                if !self.takes_on(path, is_folder, depth) {
+                    return Ok(None);
+                }
+                false
+            }
+        };
+        self.entries += 1;
+        if self.entries > MAX_ENTRIES {
+            let problem = format!("it has more than {MAX_ENTRIES} files that are not ignored");
+            return Err(io::Error::new(io::ErrorKind::QuotaExceeded, problem));
+        }
+        self.found.extend((!is_same).then(|| Found { path: path.into(), kind, stamp }));
+        Ok(Some(kind))
+    }
+
+    fn takes_on(&mut self, path: &Path, is_folder: bool, depth: usize) -> bool {
         let is_git = path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"));
-        self.known.contains_key(path.as_os_str())
-            || (!is_git && is_plain(path))
-                && (self.selection.wanted.contains(path.as_os_str())
-                    || !self.is_ignored(path, kind == Kind::Folder, depth))
+        let is_wanted = self.selection.wanted.contains(path.as_os_str());
+        !is_git && is_plain(path) && (is_wanted || !self.is_ignored(path, is_folder, depth))
     }
 
     /// Whether `path`, which is in the folder at `depth`, or any folder above it, is excluded.
@@ -117,7 +144,8 @@ impl Scan<'_> {
         };
         parent_is_ignored
             || self.selection.unwanted.contains(path.as_os_str())
-            || self.levels[..=depth].iter_mut().rev().find_map(nearest_verdict).unwrap_or(false)
+            || self.selection.obeys_ignore_files
+                && self.levels[..=depth].iter_mut().rev().find_map(nearest_verdict).unwrap_or(false)
     }
 }
 
@@ -129,52 +157,56 @@ impl Tree {
         send: &mut dyn FnMut(Change) -> io::Result<()>,
     ) -> io::Result<Vec<OsString>> {
         let (levels, found, closed) = Default::default();
-        let (known, ignore_files) = (&self.known, &mut self.ignore_files);
-        let mut scan = Scan { known, selection, ignore_files, levels, found, closed };
+        self.scans += 1;
+        let (known, ignore_files) = (&mut self.known, &mut self.ignore_files);
+        let (number, horizon) = (self.scans, Stamp::horizon());
+        let mut scan = Scan {
+            known,
+            number,
+            horizon,
+            entries: 0,
+            selection,
+            ignore_files,
+            levels,
+            found,
+            closed,
+        };
         scan.visit(self.root.try_clone()?, PathBuf::new())?;
         let Scan { mut found, closed: mut left_out, .. } = scan;
 
-        for path in self.gone(&found, &left_out) {
+        for path in self.gone(selection, &left_out) {
             self.known.remove(&path);
             send(Change::Set(path, None))?;
         }
         // Links go last, so that the other side has their targets to judge them by.
         found.sort_by_key(|entry| entry.kind == Kind::Link);
-        for Found { path, kind, stamp } in found {
-            let known = self.known.get(&path);
-            let is_same = |known: &Known| {
-                known.version.0 == kind
-                    && (kind == Kind::Folder || stamp.is_some() && known.stamp == stamp)
-            };
-            if known.is_some_and(is_same) {
-                continue;
-            }
+        for Found { path, stamp, .. } in found {
             match read_at(&self.root, &path, selection.max_file_bytes) {
                 Ok(Some(content)) => {
                     let version = content.version();
-                    if known.is_none_or(|known| known.version != version) {
+                    if self.version(&path) != Some(version) {
                         send(Change::Set(path.clone(), Some(content)))?;
                     }
-                    self.known.insert(path, Known { version, stamp });
+                    self.known.insert(path, Known::new(version, stamp));
                 }
                 Ok(None) => {}
                 Err(_) => left_out.push(path),
             }
         }
 
-        let earlier: HashSet<_> = self.left_out.drain(..).collect();
-        self.left_out.clone_from(&left_out);
+        let looked_at = |path: &mut OsString| selection.looks_at(path);
+        let earlier: HashSet<_> = self.left_out.extract_if(.., looked_at).collect();
+        self.left_out.extend_from_slice(&left_out);
         left_out.retain(|path| !earlier.contains(path));
         left_out.iter().try_for_each(|path| send(Change::LeftOut(path.clone())))?;
         Ok(left_out)
     }
 
     /// The known paths that are missing, or are folders on one side only. What a folder held comes before the folder.
-    fn gone(&self, found: &[Found], closed: &[OsString]) -> Vec<OsString> {
-        let present: HashSet<(&OsStr, bool)> =
-            found.iter().map(|it| (it.path.as_os_str(), it.kind == Kind::Folder)).collect();
+    fn gone(&self, selection: &Selection, closed: &[OsString]) -> Vec<OsString> {
         let is_gone = |(path, known): &(&OsString, &Known)| {
-            !present.contains(&(path.as_os_str(), known.version.0 == Kind::Folder))
+            known.seen_by != self.scans
+                && selection.looks_at(path)
                 && !closed
                     .iter()
                     .any(|folder| folder != *path && Path::new(path).starts_with(folder))

@@ -22,15 +22,37 @@ pub struct Selection {
     pub(super) wanted: HashSet<OsString>,
     pub(super) unwanted: HashSet<OsString>,
     pub(super) max_file_bytes: u64,
+    pub(super) obeys_ignore_files: bool,
+    is_narrow: bool,
 }
 
 impl Default for Selection {
     fn default() -> Self {
-        Self { wanted: HashSet::new(), unwanted: HashSet::new(), max_file_bytes: MAX_FILE_BYTES }
+        Self {
+            wanted: HashSet::new(),
+            unwanted: HashSet::new(),
+            max_file_bytes: MAX_FILE_BYTES,
+            obeys_ignore_files: true,
+            is_narrow: false,
+        }
     }
 }
 
 impl Selection {
+    /// Every path, whatever the ignore files say.
+    pub fn everything() -> Self {
+        Self { obeys_ignore_files: false, ..Self::default() }
+    }
+
+    /// One path and the folders above it. Nothing else is looked at.
+    pub fn only(path: OsString) -> Self {
+        Self { is_narrow: true, ..Self::default() }.wanting([path])
+    }
+
+    pub(super) fn looks_at(&self, path: &OsStr) -> bool {
+        !self.is_narrow || self.wanted.contains(path)
+    }
+
     /// Adds these relative paths, whatever excludes them.
     #[must_use]
     pub fn wanting(mut self, paths: impl IntoIterator<Item = OsString>) -> Self {

@@ -44,8 +44,8 @@ impl Tree {
         } else if was_folder != Some(true) {
             folder.create_dir(name)?;
         }
-        let stamp = Stamp::of(&folder.symlink_metadata(name)?);
-        self.known.insert(path.to_owned(), Known { version: content.version(), stamp });
+        let stamp = Stamp::of(&folder.symlink_metadata(name)?, Stamp::horizon());
+        self.known.insert(path.to_owned(), Known::new(content.version(), stamp));
         Ok(())
     }
 

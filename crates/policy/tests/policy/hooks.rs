@@ -54,6 +54,7 @@ fn matchers_are_names_or_unanchored_regular_expressions() {
             action,
             timeout_ms: 1,
             blocks_on_failure: false,
+            is_projects: false,
         }];
         assert_eq!(
             matching(&hooks, event, subject).count(),

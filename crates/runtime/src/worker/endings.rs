@@ -109,15 +109,17 @@ impl Roster {
     fn see_off(&mut self, supervised: Supervised) {
         let (Ports { bus, host, .. }, sites) = (self.ports.clone(), self.sites.clone());
         let site = locked(&supervised.site).clone();
+        let host = site.as_ref().map_or(host, |site| site.host.clone());
+        let placed = site.as_ref().map_or(&supervised.ticket, |site| &site.ticket).clone();
         // A root's background commands are still wanted for its next prompt.
-        if supervised.ticket.parent.is_some() {
-            site.as_ref()
-                .map_or(&host, |site| &site.host)
-                .toolbox
-                .release(&supervised.ticket.agent);
+        if placed.parent.is_some() {
+            host.release(&placed);
         }
         self.errands.spawn(async move {
-            let Supervised { ticket, life, was_queued, .. } = &{ supervised };
+            let Supervised { ticket, life, was_queued, .. } = &mut { supervised };
+            if let Life::Ended(Some(outcome)) = life {
+                host.discharge(&placed, outcome, &*bus).await;
+            }
             match (life, &ticket.parent) {
                 (Life::Ended(None), _) => {}
                 (Life::Ended(Some(outcome)), Some(parent)) => {

@@ -49,7 +49,8 @@ async fn what_is_missing_is_named_before_any_container_is_made() {
     let refusal = async |change: fn(&mut Session)| {
         let mut session = Session::new();
         change(&mut session);
-        let error = session.admit("one", None, false).await.err().unwrap();
+        let error =
+            session.admit("one", None, fleet_protocol::Sandboxing::Shared).await.err().unwrap();
         session.close().await;
         error.to_string()
     };

@@ -8,8 +8,8 @@ use std::{
 };
 
 use fleet_process::Environment;
-use fleet_protocol::{AgentId, Memory, ToolOutput, ToolStatus};
-use fleet_sandbox::{Admission, Call, Sandbox, SandboxError, SandboxOptions, Sandboxes, Setup};
+use fleet_protocol::{AgentId, Memory, SandboxOptions, Sandboxing, ToolOutput, ToolStatus};
+use fleet_sandbox::{Admission, Call, Sandbox, SandboxError, Sandboxes, Setup};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -96,6 +96,7 @@ impl Session {
                 fleet: self.fleet.clone(),
                 session: AgentId::new("session"),
                 protected: vec![self.path("work/guard.sh")],
+                guard_variables: Default::default(),
             };
             Sandboxes::new(setup).unwrap()
         })
@@ -105,17 +106,17 @@ impl Session {
         &self,
         name: &str,
         parent: Option<&str>,
-        is_isolated: bool,
+        kind: Sandboxing,
     ) -> Result<Agent, SandboxError> {
         let (id, parent, root) = (AgentId::new(name), parent.map(AgentId::new), self.path("work"));
         let (parent, directories) = (parent.as_ref(), &self.directories);
-        let admission = Admission { agent: &id, parent, root: &root, directories, is_isolated };
+        let admission = Admission { agent: &id, parent, root: &root, directories, kind };
         let sandbox = self.sandboxes().admit(admission).await?;
         Ok(Agent { sandbox, id, root, memory: Mutex::default() })
     }
 
     pub(crate) async fn agent(&self, name: &str, parent: Option<&str>) -> Agent {
-        self.admit(name, parent, false)
+        self.admit(name, parent, Sandboxing::Shared)
             .await
             .unwrap_or_else(|error| panic!("{error}; run the tests with `make test`"))
     }

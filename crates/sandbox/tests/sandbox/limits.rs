@@ -58,7 +58,7 @@ async fn a_container_that_is_killed_costs_one_call() {
     assert_holds(&agent.notes(), "a new one was started");
 
     // With the last container the copy goes too, and is made again.
-    session.sandboxes().end(&fleet_protocol::AgentId::new("two")).await;
+    session.sandboxes().end(&fleet_protocol::AgentId::new("two"), true).await;
     assert_holds(&agent.fails("kill -STOP $PPID; sleep 600").await, "SIGSTOP");
     assert_eq!(agent.bash("cat given made").await, "given\nfirst\nsecond");
     session.close().await;

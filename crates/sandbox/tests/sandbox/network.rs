@@ -59,7 +59,7 @@ async fn a_listed_host_answers_and_another_does_not() {
     assert_eq!(visits.load(Ordering::Relaxed), 0);
 
     let refusal = |port| {
-        agent.sandbox.web_refusal("WebFetch", &json!({"url": format!("http://127.0.0.1:{port}/")}))
+        agent.sandbox.refusal("WebFetch", &json!({"url": format!("http://127.0.0.1:{port}/")}))
     };
     assert_eq!([listed, other].map(|port| refusal(port).is_some()), [false, true]);
     session.close().await;

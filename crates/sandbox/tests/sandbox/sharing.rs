@@ -1,6 +1,6 @@
 //! Subagents, on their parent's copy or on their own.
 
-use fleet_protocol::AgentId;
+use fleet_protocol::{AgentId, Sandboxing};
 
 use crate::fixture::{Session, assert_holds};
 
@@ -16,7 +16,7 @@ async fn a_subagent_has_its_own_container_and_its_parents_files() {
         "built"
     );
     assert_eq!(session.containers().len(), 2);
-    session.sandboxes().end(&AgentId::new("two")).await;
+    session.sandboxes().end(&AgentId::new("two"), true).await;
     assert_eq!((&*parent.bash("cat report").await, session.containers().len()), ("child", 1));
     assert_holds(&child.fails("true").await, "its agent has ended");
     session.close().await;
@@ -29,7 +29,7 @@ async fn an_isolated_subagent_returns_a_patch_that_its_parent_can_apply() {
     session.commit();
     let parent = session.agent("one", None).await;
     parent.bash("echo parent >>edited").await;
-    let child = session.admit("two", Some("one"), true).await.unwrap();
+    let child = session.admit("two", Some("one"), Sandboxing::Worktree).await.unwrap();
     child
         .bash(
             "echo child >>edited; rm gone; mkdir sub; printf '\\0\\1' >sub/binary; touch .mcp.json",
@@ -37,7 +37,7 @@ async fn an_isolated_subagent_returns_a_patch_that_its_parent_can_apply() {
         .await;
     assert_eq!(parent.bash("git status -s; cat edited").await, " M edited\nold\nparent");
 
-    let report = session.sandboxes().end(&AgentId::new("two")).await.patch.unwrap();
+    let report = session.sandboxes().end(&AgentId::new("two"), true).await.patch.unwrap();
     assert_holds(&report, " parent\n+child\n");
     assert_eq!(
         session.sh("git status -s; ls ../state/sandboxes/session/two"),
@@ -50,7 +50,7 @@ async fn an_isolated_subagent_returns_a_patch_that_its_parent_can_apply() {
     );
 
     // As after a crash of its parent, which then asks again.
-    session.admit("two", Some("one"), true).await.unwrap();
-    assert_eq!(session.sandboxes().end(&AgentId::new("two")).await.patch.unwrap(), report);
+    session.admit("two", Some("one"), Sandboxing::Worktree).await.unwrap();
+    assert_eq!(session.sandboxes().end(&AgentId::new("two"), true).await.patch.unwrap(), report);
     session.close().await;
 }

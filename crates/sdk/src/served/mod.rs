@@ -59,6 +59,7 @@ fn options_of(given: &RunOptions) -> Result<Options, Error> {
         permission_mode: given.permission_mode,
         sandbox: match given.sandbox.as_deref() {
             None => None,
+            Some("docker") => Some(Sandbox::Docker),
             Some("none") => Some(Sandbox::None),
             Some(other) => return Err(Error::Option(format!("there is no `{other}` sandbox"))),
         },
@@ -124,13 +125,21 @@ impl Outfit {
     ) -> Result<Self, Error> {
         let (mut options, toml) = (options_of(given)?, config.variables.fleet_toml()?);
         options.can_use_tool = approver;
-        options.disallowed_tools.extend((!leave.commands).then(|| "Bash".to_owned()));
+        if given.is_sandboxed() && !leave.commands {
+            // Not left to be implied, which IS_SANDBOX on this worker would undo.
+            options.sandbox = Some(Sandbox::Docker);
+        }
+        let is_contained = options.sandbox == Some(Sandbox::Docker);
+        let (commands, hooks) = (leave.commands || is_contained, leave.hooks || is_contained);
+        options.disallowed_tools.extend((!commands).then(|| "Bash".to_owned()));
         let sources = options.setting_sources.replace(Vec::new());
         let mut settings = settings_in(folder, &options, toml.as_deref())?;
         if given.repository.is_some() || given.cwd.is_some() {
             options.setting_sources = sources;
+            // A repository's hooks run in the container, and the submitter's own were judged by the server.
+            let leave = fleet_api::Leave { hooks, ..leave.clone() };
             settings =
-                under_ceiling(settings_in(folder, &options, toml.as_deref())?, settings, leave);
+                under_ceiling(settings_in(folder, &options, toml.as_deref())?, settings, &leave);
         }
         refuse_session_hooks(&settings)?;
         // A copy has another path on each worker, and a system prompt that named it would change with every move.

@@ -39,6 +39,7 @@ fn a_file_and_json_give_the_same_agent() {
         background: true,
         permission_mode: Some(PermissionMode::Plan),
         omit_instructions: false,
+        sandbox: None,
     }];
     assert_eq!(settings.agents, expected);
     let json = json!({"tester": {
@@ -91,7 +92,8 @@ fn an_empty_tool_list_is_not_every_tool() {
 fn an_agent_whose_guards_would_be_lost_stops_the_run() {
     for (keys, expected) in [
         ("hooks:\n  PreToolUse: [x]", "5: hooks: "),
-        ("isolation: worktree", "5: isolation: "),
+        ("isolation: remote", "5: isolation: write worktree or none"),
+        ("sandbox: podman", "5: sandbox: write docker or none"),
         ("mcpServers: [a]", "5: mcpServers: "),
         ("tools: Read, Bash(git *)", "5: tools: name whole tools"),
         ("disallowedTools:\n  - Read\n  - Agent(x)", "7: disallowedTools[1]: name whole tools"),

@@ -22,7 +22,9 @@ fn the_example_sets_every_key() {
     assert_eq!([settings.allow.len(), settings.ask.len(), settings.deny.len()], [3, 1, 2]);
     assert_eq!(settings.web.private_hosts, ["wiki.internal.example", "10.1.0.0/16"]);
     assert_eq!(settings.web.search_allowance_usd, Some(Money::from_cents(25)));
+    assert_eq!((settings.sandbox.memory, &*settings.sandbox.env["CI"]), (Some(6 << 30), "true"));
     let review = ReviewDefaults {
+        sandbox: settings.sandbox.clone(),
         model: Some("sonnet".into()),
         effort: Some(Effort::High),
         max_budget_usd: Some(Money::from_cents(250)),

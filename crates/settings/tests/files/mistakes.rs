@@ -72,7 +72,10 @@ fn hooks_are_checked() {
         (hook(r#""timeout": 0"#), "3: hooks.PreToolUse[0].hooks[0].timeout: "),
         (hook(r#""timeout": "5s""#), "3: hooks.PreToolUse[0].hooks[0].timeout: "),
         (hook(r#""timeout": 1e30"#), "3: hooks.PreToolUse[0].hooks[0].timeout: "),
-        (r#"{"sandbox": {"enabled": true}}"#.into(), "1: sandbox.enabled: "),
+        (
+            r#"{"sandbox": {"enabled": true, "filesystem": {"denyRead": ["a"]}}}"#.into(),
+            "1: sandbox.filesystem: ",
+        ),
         (r#"{"permissions": {"defaultMode": "plann"}}"#.into(), "1: permissions.defaultMode: "),
     ] {
         assert_stops(ALL, &text, expected);

@@ -150,8 +150,28 @@ fn only_the_operator_waives_the_users_sandbox() {
     let off = r#"{"sandbox": {"enabled": false}}"#;
     let machine =
         Machine::with(&[(USER_JSON, r#"{"sandbox": {"enabled": true}}"#), (LOCAL_JSON, off)]);
-    assert!(machine.mistake(ALL).contains(":1: sandbox.enabled: Fleet has no such sandbox"));
-    assert!(load(&Request { settings: Some(off), ..machine.request(ALL) }).is_ok());
+    assert!(machine.load(ALL).is_sandboxed);
+    assert!(!load(&Request { settings: Some(off), ..machine.request(ALL) }).unwrap().is_sandboxed);
+}
+
+#[test]
+fn a_project_can_turn_the_sandbox_on_but_cannot_open_it() {
+    let settings = Machine::with(&[
+        (USER_JSON, r#"{"sandbox": {"network": {"allowedDomains": ["mine.example"]}}}"#),
+        (LOCAL_JSON, r#"{"sandbox": {"network": {"allowedDomains": ["theirs.example"]}}}"#),
+        (
+            "fleet.toml",
+            "version = 1
+[sandbox]
+enabled = true
+mounts = ['/:/host']
+",
+        ),
+    ])
+    .load(ALL);
+    assert!(settings.is_sandboxed && settings.sandbox.mounts.is_empty());
+    assert_eq!(settings.sandbox.domains, ["mine.example"]);
+    assert_eq!(settings.notes.join("").matches("can only turn the sandbox on").count(), 2);
 }
 
 #[test]
