@@ -2,11 +2,11 @@
 //!
 //! The user's `.git` is never copied, as its settings may hold credentials. Nothing but checked objects comes back.
 
-use std::{collections::BTreeMap, fs, io, io::Write, path::Path};
+use std::{collections::BTreeMap, fs, io, io::Write, path::Path, time::Duration};
 
 use fleet_guest::{Program, Request, Resolved, tree::MAX_FILE_BYTES};
 use tempfile::TempDir;
-use tokio::io::AsyncReadExt;
+use tokio::{io::AsyncReadExt, time::timeout};
 use uuid::Uuid;
 
 use crate::{
@@ -20,6 +20,8 @@ const BRANCHES: [&str; 3] = [
     "+refs/remotes/*/main:refs/remotes/*/main",
     "+refs/remotes/*/master:refs/remotes/*/master",
 ];
+/// The agent can make its git hang, and no change comes back meanwhile.
+const GIT_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most branches that come back from one copy.
 const MAX_BRANCHES: usize = 64;
 
@@ -166,5 +168,8 @@ async fn git_in(container: &Container, arguments: &[&str], input: &str) -> io::R
             _ => Err(io::ErrorKind::FileTooLarge.into()),
         }
     };
-    Ok(tokio::try_join!(collect, container.run(program, input.as_bytes(), its_output, &|_| ()))?.0)
+    let ran = async {
+        tokio::try_join!(collect, container.run(program, input.as_bytes(), its_output, &|_| ()))
+    };
+    Ok(timeout(GIT_TIMEOUT, ran).await??.0)
 }

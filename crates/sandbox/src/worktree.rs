@@ -97,7 +97,7 @@ pub(crate) fn describe(file: &Path, shown: &Path) -> io::Result<String> {
     );
     Ok(match size {
         0 => "The subagent worked on a copy, and changed no file.".to_owned(),
-        ..=MAX_QUOTED_BYTES => format!("{intro}\n\n{}", String::from_utf8_lossy(&patch)),
+        1..=MAX_QUOTED_BYTES => format!("{intro}\n\n{}", String::from_utf8_lossy(&patch)),
         _ => intro,
     })
 }

@@ -108,7 +108,12 @@ impl Needs<'_> {
         let chosen = options.sandbox_options.clone().over(settings.sandbox.clone().over(for_tools));
         let named =
             options.settings.iter().chain(&options.mcp_configs).map(|file| self.folder.join(file));
-        let protected = named.chain(config.variables.fleet_toml()?).chain(self.files_of_guards());
+        let prices = config.variables.text("FLEET_MODELS").map(PathBuf::from);
+        let users = config.variables.home().map(|home| home.join(".claude"));
+        let own = [config.variables.fleet_toml()?, prices, users].into_iter().flatten();
+        let protected = named
+            .chain(own.filter_map(|path| std::path::absolute(path).ok()))
+            .chain(self.files_of_guards());
         let setup =
             Setup::new(chosen, config.environment(), &config.state_dir, self.past.session.clone());
         Ok(Setup { protected: protected.collect(), guard_variables: options.env.clone(), ..setup })

@@ -46,7 +46,8 @@ async fn relay(session: &mut Session, from: &'static str, to: &'static str) -> J
 
 #[tokio::test]
 async fn what_is_missing_is_named_before_any_container_is_made() {
-    let refusal = async |change: fn(&mut Session)| {
+    type Change = fn(&mut Session);
+    let refusal = async |change: Change| {
         let mut session = Session::new();
         change(&mut session);
         let error =
@@ -54,7 +55,7 @@ async fn what_is_missing_is_named_before_any_container_is_made() {
         session.close().await;
         error.to_string()
     };
-    let cases: [(fn(&mut Session), &str); 7] = [
+    let cases: [(Change, &str); 7] = [
         (
             |it| it.set("DOCKER_HOST", &format!("unix://{}", it.path("none").display())),
             "set DOCKER_HOST",
