@@ -7,6 +7,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use serde_json::json;
 
 use super::{BYPASS, assert_says};
 use crate::support::{Machine, finish, replying, run, scripts::*, wait_until};
@@ -23,6 +24,16 @@ fn signal(child: Child, signal: Signal) -> Option<i32> {
 /// A model whose agent makes the file `mark`, and then waits in a command.
 fn waiting(mark: &str) -> ScriptedModel {
     stepping([bash(&format!("touch {mark}")), bash("sleep 600")])
+}
+
+impl Machine {
+    /// A container that Fleet was killed before starting waits for the reaper, which each run starts.
+    fn reap(&self) {
+        wait_until("the engine is clean", || {
+            self.play([], &BYPASS);
+            self.leftovers().is_empty()
+        });
+    }
 }
 
 fn end_one(machine: &Machine, number: usize) {
@@ -62,11 +73,7 @@ fn a_hundred_runs_that_end_in_every_way_leave_nothing() {
             });
         }
     });
-    // A container that Fleet was killed before starting waits for the reaper, which each run starts.
-    wait_until("the engine is clean", || {
-        machine.play([], &BYPASS);
-        machine.leftovers().is_empty()
-    });
+    machine.reap();
 }
 
 #[test]
@@ -86,6 +93,31 @@ fn after_kill_9_the_containers_go_by_themselves_and_a_resume_has_the_recorded_ch
     let model = replying([calling([bash("cat made; ls /.fleet")]), Reply::text("Done.")]);
     run(machine.agent(&model, &BYPASS).arg("--continue")).json(0);
     assert!(results(&model).iter().any(|result| result.text.trim() == "recorded\nfleet-guest"));
+}
+
+#[test]
+fn a_resumed_isolated_subagent_has_its_edits_or_says_that_they_are_lost() {
+    let isolated = json!({"description": "Try", "prompt": "Try", "isolation": "worktree", "run_in_background": true});
+    for (is_lost, report) in [(false, "+early"), (true, "is lost")] {
+        let (machine, isolated) = (Machine::new(), isolated.clone());
+        let model =
+            ScriptedModel::start(move |request| match (&*request.prompt(), request.turn()) {
+                ("Go", 0) => calling([("Agent", isolated.clone())]),
+                ("Try", 0) => calling([bash("echo early >made")]),
+                _ => Reply::text("Never.").stall(),
+            });
+        let child = machine.agent(&model, &BYPASS).spawn().unwrap();
+        model.wait_until("both agents wait", |calls| calls.len() == 4);
+        signal(child, Signal::SIGKILL);
+        if is_lost {
+            std::fs::remove_dir_all(machine.state_dir().join("sandboxes")).unwrap();
+        }
+        let model = replying([Reply::text("Done.")]);
+        run(machine.agent(&model, &BYPASS).arg("--continue")).json(0);
+        assert_says(&history(&last_request(&model)), report);
+        assert_eq!(machine.read("made"), "");
+        machine.reap();
+    }
 }
 
 #[test]

@@ -161,7 +161,7 @@ impl AgentActor {
             Workspace::open(&folder.root, folder.honour_ignore_files).map_err(|error| {
                 format!("cannot open the workspace {}: {error}", folder.root.display())
             })?;
-        ports.host.admit(&ticket).await?;
+        ports.host.admit(&ticket, !records.is_empty()).await?;
         let agent = Agent::recover(ticket.clone(), &records, ports.catalog.clone(), now())?;
         drop(records);
         if let Some((hold, closing)) = agent.last_closing() {

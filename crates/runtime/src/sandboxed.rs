@@ -22,7 +22,7 @@ impl Host {
     }
 
     /// Gives an agent the sandbox that its ticket asks for.
-    pub(crate) async fn admit(&self, ticket: &Ticket) -> Result<(), Unplaced> {
+    pub(crate) async fn admit(&self, ticket: &Ticket, has_begun: bool) -> Result<(), Unplaced> {
         let Some(kind) = ticket.spec.sandbox else { return Ok(()) };
         let refused = |cause: &dyn std::fmt::Display| {
             Unplaced::Failed(format!("The agent cannot start: {cause}"))
@@ -35,6 +35,10 @@ impl Host {
             kind,
         };
         let sandboxes = self.sandboxes.as_ref().ok_or_else(|| refused(&NO_SANDBOX))?;
+        // A fresh copy would give a patch without the edits that the agent remembers.
+        if kind == Sandboxing::Worktree && has_begun && !sandboxes.has_worktree(&ticket.agent) {
+            return Err(refused(&"its copy of the workspace is lost; give it its task again"));
+        }
         let sandbox =
             Box::pin(sandboxes.admit(admission)).await.map_err(|error| refused(&error))?;
         if ticket.parent.is_none() {

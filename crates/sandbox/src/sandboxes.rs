@@ -233,6 +233,11 @@ impl Sandboxes {
         self.agents().get(agent).map(|member| member.sandbox.clone())
     }
 
+    /// Whether an isolated agent's copy, or its patch, is on this machine.
+    pub fn has_worktree(&self, agent: &AgentId) -> bool {
+        Worktree::is_at(&self.shared.attic().join(agent.as_str()))
+    }
+
     /// Gives an agent a sandbox, or the one that it has. No container starts yet.
     pub async fn admit(&self, admission: Admission<'_>) -> Result<Sandbox, SandboxError> {
         let Admission { agent, parent, root, directories, kind } = admission;

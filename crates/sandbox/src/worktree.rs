@@ -28,7 +28,7 @@ impl Worktree {
     ) -> io::Result<Self> {
         blocking(move || {
             let (a, b, draft) = (place.join("a"), place.join("b"), place.join("draft"));
-            if !a.exists() && !place.join(PATCH).exists() {
+            if !Self::is_at(&place) {
                 for folder in [&b, &draft] {
                     let _ = fs::remove_dir_all(folder);
                     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -40,6 +40,11 @@ impl Worktree {
             Ok(Self(place))
         })
         .await
+    }
+
+    /// Whether one was made at `place`. If it has been finished, its patch is still there.
+    pub(crate) fn is_at(place: &Path) -> bool {
+        place.join("a").exists() || place.join(PATCH).exists()
     }
 
     pub(crate) fn folder(&self) -> PathBuf {
