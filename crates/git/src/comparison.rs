@@ -5,6 +5,7 @@ use std::path::Path;
 
 use fleet_diff::{FileDiff, Mode};
 
+use crate::cache::Loan;
 use crate::changes::Changed;
 use crate::command::in_parallel;
 use crate::scratch::Scratch;
@@ -22,6 +23,7 @@ pub struct Comparison {
     scratch: Scratch,
     base: Tree,
     head: String,
+    _loan: Option<Loan>,
 }
 
 /// A changed path that has no diff.
@@ -71,7 +73,12 @@ impl Comparison {
         let (filled, listed) =
             in_parallel(|| hunks::fill_in(&scratch, &changes), || base.listing(&scratch).map(drop));
         let (files, left_out) = listed.and(filled)?;
-        Ok(Self { files, left_out, scratch, base, head })
+        Ok(Self { files, left_out, scratch, base, head, _loan: None })
+    }
+
+    /// Keeps the mirror whose objects it borrows in the cache.
+    pub(crate) fn keeping(self, loan: Loan) -> Self {
+        Self { _loan: Some(loan), ..self }
     }
 
     /// Adds changes that the head tree does not hold.
@@ -91,6 +98,18 @@ impl Comparison {
         max_bytes: usize,
     ) -> Result<Vec<Option<Vec<u8>>>, GitError> {
         self.base.read(&self.scratch, paths, max_bytes)
+    }
+
+    /// As [`base_files`](Self::base_files), in the head tree.
+    pub fn head_files(
+        &self,
+        paths: &[&str],
+        max_bytes: usize,
+    ) -> Result<Vec<Option<Vec<u8>>>, GitError> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        Tree::new(self.head.clone()).read(&self.scratch, paths, max_bytes)
     }
 
     /// The paths of all files and symlinks in the base tree.

@@ -30,7 +30,7 @@ mod tree;
 mod working_copy;
 
 pub use binary_notice::take_withheld_text;
-pub use cache::{CacheLimits, RepositoryCache};
+pub use cache::{CacheLimits, Login, Proposal, RepositoryCache};
 pub use comparison::{Comparison, LeftOut};
 pub use error::GitError;
 pub use repository::Repository;

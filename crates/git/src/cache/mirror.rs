@@ -115,7 +115,7 @@ impl Mirror {
         if self.fetch(url, &format!("+{name}:{local}"))? { self.commit(&local) } else { Ok(None) }
     }
 
-    fn git<'a>(&self, name: &'static str) -> Git<'a> {
+    pub(super) fn git<'a>(&self, name: &'static str) -> Git<'a> {
         Git::new(&self.isolated, &self.dir, name)
     }
 
@@ -128,7 +128,7 @@ impl Mirror {
     }
 
     /// A fetch that was cut short may have left a commit without all that it needs.
-    fn whole_commit(&self, id: &str) -> Result<Option<String>, GitError> {
+    pub(super) fn whole_commit(&self, id: &str) -> Result<Option<String>, GitError> {
         let Some(commit) = self.commit(id)? else { return Ok(None) };
         let walk = self.git("rev-list").args(["--objects", "--quiet", &commit, "--not", "--all"]);
         Ok(unless_refused(walk.bytes())?.map(|_| commit))
@@ -162,7 +162,8 @@ impl Mirror {
             scratch::lay_out(&self.dir, CONFIG).map_err(&failed)?;
         }
         remove_leftovers(&self.dir).map_err(&failed)?;
-        Git::new(&self.fetching, &self.dir, "fetch")
+        let with_login = url.1.map(|login| login.offer(&self.fetching, url.0));
+        Git::new(with_login.as_ref().unwrap_or(&self.fetching), &self.dir, "fetch")
             .args(["--quiet", "--prune", "--no-tags", "--no-recurse-submodules"])
             .args(["--no-write-fetch-head", "--update-shallow", "--end-of-options", url.0])
             .args(refspecs.split(' '))

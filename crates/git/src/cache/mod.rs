@@ -1,6 +1,8 @@
 //! A worker's bare mirrors of remote repositories.
 
+mod login;
 mod mirror;
+mod proposal;
 mod remote;
 mod shelf;
 
@@ -10,6 +12,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::login::Login;
+pub use self::proposal::Proposal;
 use self::remote::{Reference, Url};
 pub(crate) use self::remote::{is_commit_id, is_ref_name};
 pub(crate) use self::shelf::{Loan, Shelf};

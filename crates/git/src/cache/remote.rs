@@ -2,16 +2,17 @@
 
 use sha2::{Digest, Sha256};
 
+use super::Login;
 use crate::GitError;
 
 /// The transports that git may use, even after the operator's settings rewrite a URL.
 pub(super) const PROTOCOLS: &str = "https:http:ssh:file";
 
-pub(super) struct Url<'a>(pub(super) &'a str);
+pub(super) struct Url<'a>(pub(super) &'a str, pub(super) Option<Login<'a>>);
 
 impl<'a> Url<'a> {
     pub(super) fn parse(text: &'a str) -> Result<Self, GitError> {
-        objection(text).map_or(Ok(Self(text)), |reason| Err(GitError::BadUrl { reason }))
+        objection(text).map_or(Ok(Self(text, None)), |reason| Err(GitError::BadUrl { reason }))
     }
 }
 
