@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use fleet_diff::{FileDiff, LineKind, Mode};
 
-use crate::{ExcerptLine, Finding, Side, claim::Claim};
+use crate::{ExcerptLine, Finding, Mark, Side, claim::Claim};
 
 pub(crate) const NO_SUCH_FILE: &str = "there is no such file in the change or in the repository";
 
@@ -21,7 +21,7 @@ struct Passage<'a> {
     ends: Vec<usize>,
 }
 
-fn squeeze(text: &str) -> impl Iterator<Item = char> {
+pub(crate) fn squeeze(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|c| !c.is_whitespace() && *c != '\u{feff}')
 }
 
@@ -63,6 +63,21 @@ impl<'a> Passage<'a> {
             .collect();
         spans.dedup();
         spans
+    }
+
+    /// A blank line could not be found again, and a span never starts on one.
+    fn mark(&self, span: &RangeInclusive<u32>, line: u32) -> Mark {
+        let index_of = |wanted| self.lines.partition_point(|(number, _)| *number < wanted);
+        let is_blank = squeeze(self.lines[index_of(line)].1).next().is_none();
+        Mark::of(&self.lines, index_of(if is_blank { *span.start() } else { line }))
+    }
+
+    /// A forge replaces whole lines, so a suggestion for part of one would destroy the rest.
+    fn suggestion(&self, span: &RangeInclusive<u32>, claim: &Claim) -> Option<String> {
+        let quoted = self.lines.iter().filter(|(number, _)| span.contains(number));
+        let whole: String = quoted.flat_map(|(_, text)| squeeze(text)).collect();
+        let fits = self.side == Side::New && readings(&claim.quote).any(|it| it == whole);
+        claim.suggestion.clone().filter(|code| fits && !code.trim().is_empty())
     }
 
     fn excerpt(&self, span: &RangeInclusive<u32>, line: u32) -> Vec<ExcerptLine> {
@@ -109,7 +124,7 @@ fn on_one_side(claim: &Claim, diffs: &[&FileDiff]) -> Option<Claim> {
         }
     }
     let (line, quote) = narrowed.into_iter().min_by_key(|(line, _)| line.abs_diff(claim.line))?;
-    Some(Claim { line, quote, ..claim.clone() })
+    Some(Claim { line, quote, suggestion: None, ..claim.clone() })
 }
 
 /// Anchors a claim in its file's diffs and in the file's whole `text` after the change, where that is known.
@@ -210,6 +225,9 @@ fn anchor_as_quoted(
         reviewers: Vec::new(),
         quote: claim.quote.clone(),
         excerpt: passage.excerpt(&span, line),
+        suggestion: passage.suggestion(&span, claim),
+        earlier: None,
+        mark: passage.mark(&span, line),
         in_diff,
         part: 0,
     })
@@ -236,6 +254,7 @@ mod tests {
             severity: Severity::Low,
             title: "t".into(),
             body: "b".into(),
+            suggestion: None,
         };
         anchor(&claim, &[&files[0]], text)
             .map(|finding| (finding.side, finding.line, finding.in_diff))

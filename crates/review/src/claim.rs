@@ -26,6 +26,7 @@ pub(crate) struct Claim {
     pub(crate) severity: Severity,
     pub(crate) title: String,
     pub(crate) body: String,
+    pub(crate) suggestion: Option<String>,
 }
 
 impl Claim {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Mark;
+
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -19,7 +21,7 @@ pub enum Severity {
 fleet_protocol::named_by_serde!(Severity);
 
 /// Which version of a file a line number counts in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     /// After the change.
@@ -66,6 +68,15 @@ pub struct Finding {
     pub quote: String,
     /// The code round it.
     pub excerpt: Vec<ExcerptLine>,
+    /// Code to put in place of the lines from `start_line` to `end_line`. Nobody has tried it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suggestion: Option<String>,
+    /// Which of the [`History`](crate::History)'s findings this is again.
+    #[serde(skip)]
+    pub earlier: Option<usize>,
+    /// Its line, by content.
+    #[serde(skip)]
+    pub(crate) mark: Mark,
     /// Whether the diff shows the line.
     #[serde(skip)]
     pub(crate) in_diff: bool,
@@ -92,7 +103,8 @@ pub struct Dropped {
 }
 
 impl Finding {
-    pub(crate) fn dropped(self, reason: String) -> Dropped {
+    /// Leaves it out of the report.
+    pub fn dropped(self, reason: String) -> Dropped {
         Dropped {
             path: self.path,
             line: self.line,

@@ -8,11 +8,13 @@ mod checkout;
 mod claim;
 mod claimed_path;
 mod digest;
+mod earlier;
 mod error;
 mod finding;
 mod generated;
 mod imports;
-mod markdown;
+mod mark;
+pub mod markdown;
 mod merge;
 mod minified;
 mod pipeline;
@@ -35,8 +37,11 @@ mod tools;
 mod triage;
 mod visible;
 
+pub use digest::digest;
+pub use earlier::{Earlier, History, Standing};
 pub use error::ReviewError;
 pub use finding::{Dropped, ExcerptLine, Finding, Severity, Side};
+pub use mark::Mark;
 pub use pipeline::review;
 pub use plan::{
     DEFAULT_BUDGET, DEFAULT_MODEL, DEFAULT_PARALLEL, Options, Outline, PartOutline, Plan,

@@ -8,7 +8,8 @@ fn ticks_round(text: &str, fewest: usize) -> String {
     "`".repeat((text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1).max(fewest))
 }
 
-fn code(text: &str) -> String {
+/// A span of code.
+pub fn code(text: &str) -> String {
     let (text, ticks) = (visible(text), ticks_round(text, 1));
     if ticks.len() == 1 && !text.is_empty() {
         format!("`{text}`")
@@ -17,8 +18,11 @@ fn code(text: &str) -> String {
     }
 }
 
-fn code_block(lines: &[String]) -> String {
-    let text: String = lines.iter().map(|line| visible(line) + "\n").collect();
+/// A block of code.
+pub fn code_block(lines: &[String]) -> String {
+    // GitLab may run a line that starts with a slash as a command, even here.
+    let margin = if lines.iter().any(|line| line.starts_with('/')) { " " } else { "" };
+    let text: String = lines.iter().map(|line| format!("{margin}{}\n", visible(line))).collect();
     format!("{0}\n{text}{0}\n", ticks_round(&text, 3))
 }
 
@@ -38,7 +42,7 @@ fn plain(text: &str) -> String {
 }
 
 /// One line of prose, in which `code` stays code.
-fn inline(line: &str) -> String {
+pub fn inline(line: &str) -> String {
     let pieces: Vec<_> = line.trim().split('`').collect();
     let is_simple =
         pieces.len() % 2 == 1 && pieces.iter().skip(1).rev().skip(1).all(|piece| !piece.is_empty());
@@ -53,7 +57,7 @@ fn inline(line: &str) -> String {
 }
 
 /// Paragraphs, in which fenced code stays code.
-fn prose(text: &str) -> String {
+pub fn prose(text: &str) -> String {
     let (mut out, mut fenced) = (String::new(), None::<Vec<String>>);
     for line in text.lines() {
         match (&mut fenced, line.trim_start().starts_with("```")) {

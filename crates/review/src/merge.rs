@@ -9,7 +9,7 @@ use crate::{Dropped, Finding};
 /// Fewer words than this can match by chance.
 const FEWEST_TELLING_WORDS: usize = 12;
 
-fn words(texts: &[&str]) -> HashSet<String> {
+pub(crate) fn words(texts: &[&str]) -> HashSet<String> {
     texts
         .iter()
         .flat_map(|text| text.split(|c: char| !c.is_alphanumeric()))
@@ -19,13 +19,14 @@ fn words(texts: &[&str]) -> HashSet<String> {
 }
 
 /// Whether more than `percent` of all their words are in both.
-fn alike(one: &HashSet<String>, other: &HashSet<String>, percent: usize) -> bool {
+pub(crate) fn alike(one: &HashSet<String>, other: &HashSet<String>, percent: usize) -> bool {
     one.intersection(other).count() * 100 > one.union(other).count() * percent
 }
 
 fn repeats(kept: &Finding, other: &Finding) -> bool {
     let overlap = kept.start_line <= other.end_line && other.start_line <= kept.end_line;
-    if !(overlap && kept.path == other.path && kept.side == other.side) {
+    // One that an earlier review reported keeps its own comment.
+    if other.earlier.is_some() || !(overlap && kept.path == other.path && kept.side == other.side) {
         return false;
     }
     let [title, other_title] = [kept, other].map(|finding| words(&[&finding.title]));
@@ -55,7 +56,8 @@ impl Group {
 
 /// Puts each set of repeats under its most severe, most severe first.
 pub(crate) fn merge(mut findings: Vec<Finding>) -> Vec<Group> {
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    findings
+        .sort_by_key(|finding| (finding.earlier.is_none(), std::cmp::Reverse(finding.severity)));
     let mut groups: Vec<Group> = Vec::new();
     for finding in findings {
         let Some(group) = groups.iter_mut().find(|group| repeats(&group.lead, &finding)) else {

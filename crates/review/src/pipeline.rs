@@ -18,6 +18,7 @@ use crate::{
     claim::{Claim, Verdict},
     claimed_path,
     digest::digest,
+    earlier,
     merge::{Group, merge},
     prompt::{self, VERIFIER_MAX_TURNS},
     renumber,
@@ -45,7 +46,7 @@ pub async fn review(
     let every_run = ScopeId::new("review");
     let Some(checkout) = checkout else {
         let cost = Cost::new(&Spend::default(), &fleet.spend(&every_run).await?);
-        return Ok(Report::new(plan, Vec::new(), never_begun(plan), cost));
+        return Ok(Report::new(plan, earlier::carry_all(plan), never_begun(plan), cost));
     };
     // Only tracked files are there, so an ignore file could only hide some of them.
     let workspace_spec = WorkspaceSpec { root: checkout.root.clone(), honour_ignore_files: false };
@@ -68,7 +69,9 @@ pub async fn review(
     let this_run = fleet.new_scope(Some(options.budget)).await?;
     let reviewing = fleet.new_scope(Some(options.budget - plan.verifying_reserve())).await?;
     let findings = pipeline.gather(&[reviewing, this_run.clone(), every_run.clone()]).await;
-    let findings = pipeline.verify(findings, &[this_run.clone(), every_run.clone()]).await;
+    let (findings, carried) = earlier::reconcile(plan, findings, &mut pipeline.harvest.dropped);
+    let mut findings = pipeline.verify(findings, &[this_run.clone(), every_run.clone()]).await;
+    findings.extend(carried);
 
     let cost = Cost::new(&fleet.spend(&this_run).await?, &fleet.spend(&every_run).await?);
     Ok(Report::new(plan, findings, pipeline.harvest, cost))

@@ -1,17 +1,20 @@
 //! What a review will do, worked out before anything is spent.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use fleet_budget::{Catalog, SMALLEST_MAX_TOKENS};
+use fleet_git::Comparison;
 use fleet_protocol::{Effort, ModelChoice, Money, Usage};
 use serde::Serialize;
 
 use crate::{
-    FileReport, FileStatus, ReviewError, Source,
+    FileReport, FileStatus, History, ReviewError, Source,
     digest::digest,
+    earlier::{self, Traced},
     prompt, report,
     reviewer::{self, Reviewer},
     rules::BaseTree,
@@ -28,6 +31,9 @@ pub const DEFAULT_BUDGET: Money = Money::from_cents(500);
 
 /// How many agents work at once when no number is given.
 pub const DEFAULT_PARALLEL: usize = 8;
+
+/// Why a file counts as reviewed though it is in no part.
+pub(crate) const UNCHANGED: &str = "unchanged since it was reviewed";
 
 /// About 45,000 tokens. Attention thins out long before the window is full, and reviewers need room to read.
 const MAX_PART_BYTES: u64 = 160_000;
@@ -90,6 +96,7 @@ pub struct Plan {
     pub(crate) changeset: Changeset,
     pub(crate) skip_reasons: Vec<Option<&'static str>>,
     pub(crate) parts: Vec<Assignment>,
+    pub(crate) earlier: Vec<Traced>,
     reading_cost: Money,
     /// An estimate of the largest hold that a reviewer needs to begin.
     first_hold: Money,
@@ -137,15 +144,40 @@ impl Plan {
         options: Options,
         catalog: &Catalog,
     ) -> Result<Self, ReviewError> {
+        Self::of(|| Changeset::load(source, folder), &BTreeSet::new(), options, catalog)
+    }
+
+    /// Plans for what a change's `history` has not covered. `name` stays the same as the change moves on.
+    pub fn after(
+        history: History,
+        change: Comparison,
+        name: &str,
+        options: Options,
+        catalog: &Catalog,
+    ) -> Result<Self, ReviewError> {
+        let earlier = earlier::trace(history.findings, &change, &change.files)?;
+        let load = || Ok(Changeset::placed(change, name.to_owned()));
+        Ok(Self { earlier, ..Self::of(load, &history.unchanged, options, catalog)? })
+    }
+
+    fn of(
+        load: impl FnOnce() -> Result<Changeset, ReviewError>,
+        unchanged: &BTreeSet<String>,
+        options: Options,
+        catalog: &Catalog,
+    ) -> Result<Self, ReviewError> {
         let model = catalog.choose(&options.model, options.effort)?;
         let price = catalog.price(&model.id)?;
-        let mut changeset = Changeset::load(source, folder)?;
+        let mut changeset = load()?;
         let (files, trees) = (&changeset.files, changeset.trees.as_deref());
         triage::excuse(&mut changeset.left_out, trees)?;
         let base = BaseTree::new(trees)?;
         let (reviewers, reviewer_notes) =
             reviewer::load(&base, options.reviewers_dir.as_deref(), &options.reviewers)?;
-        let skip_reasons = triage::skip_reasons(files, trees)?;
+        let mut skip_reasons = triage::skip_reasons(files, trees)?;
+        for (reason, file) in skip_reasons.iter_mut().zip(files) {
+            *reason = reason.or(unchanged.contains(&file.path).then_some(UNCHANGED));
+        }
 
         // A byte is at most a token, so a part always leaves a small window some room.
         let max_bytes = MAX_PART_BYTES.min(catalog.context_window(&model.id) * 4 / 5);
@@ -190,6 +222,7 @@ impl Plan {
             changeset,
             skip_reasons,
             parts,
+            earlier: Vec::new(),
             reading_cost,
             first_hold,
             reviewer_notes,
@@ -200,6 +233,11 @@ impl Plan {
     pub fn ledger(&self) -> String {
         let parts = self.parts.iter().map(|part| &part.fingerprint);
         format!("review-{}.ledger", digest(parts.chain([&self.changeset.repository])))
+    }
+
+    /// The most that this run may spend.
+    pub fn budget(&self) -> Money {
+        self.options.budget
     }
 
     pub(crate) fn verifying_reserve(&self) -> Money {

@@ -7,7 +7,8 @@ use fleet_protocol::Money;
 use serde::{Serialize, Serializer};
 
 use crate::{
-    Dropped, Finding, Plan,
+    Dropped, Finding, Plan, Severity,
+    plan::UNCHANGED,
     shortfall::{Remedy, Shortfall},
 };
 
@@ -168,6 +169,7 @@ pub(crate) fn account_for_files(plan: &Plan, covered: FileStatus, gaps: &[Gap]) 
                 format!("{}: {ending}", reviewers.join(", "))
             };
             let (status, reason) = match (skipped, unfinished.get(&index)) {
+                (Some(UNCHANGED), _) => (FileStatus::Reviewed, Some(UNCHANGED.to_owned())),
                 (Some(reason), _) => (FileStatus::Skipped, Some((*reason).to_owned())),
                 (None, Some(causes)) => (
                     FileStatus::Unreviewed,
@@ -237,6 +239,11 @@ impl Report {
     /// The findings in the diff, then those outside it.
     pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().chain(&self.summary.findings)
+    }
+
+    /// Whether there is a `floor`, and a finding at or above it.
+    pub fn reaches(&self, floor: Option<Severity>) -> bool {
+        floor.is_some_and(|floor| self.all_findings().any(|finding| finding.severity >= floor))
     }
 
     /// The labels of the files with this status, grouped by their reason.

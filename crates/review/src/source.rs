@@ -44,19 +44,23 @@ pub(crate) struct Changeset {
 }
 
 impl Changeset {
+    pub(crate) fn placed(mut trees: Comparison, repository: String) -> Self {
+        Self {
+            files: std::mem::take(&mut trees.files),
+            left_out: std::mem::take(&mut trees.left_out),
+            trees: Some(Arc::new(trees)),
+            repository,
+            hint: None,
+        }
+    }
+
     pub(crate) fn load(source: &Source, folder: Option<&Path>) -> Result<Self, ReviewError> {
         let repository = folder.map_or(Err(GitError::NotARepository), Repository::discover);
         let identity = repository
             .as_ref()
             .map(|repository| repository.identity().display().to_string())
             .unwrap_or_default();
-        let placed = |mut trees: Comparison| Self {
-            files: std::mem::take(&mut trees.files),
-            left_out: std::mem::take(&mut trees.left_out),
-            trees: Some(Arc::new(trees)),
-            repository: identity.clone(),
-            hint: None,
-        };
+        let placed = |trees| Self::placed(trees, identity.clone());
         Ok(match source {
             Source::Range { base, head } => {
                 let repository = repository?;

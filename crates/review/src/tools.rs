@@ -63,6 +63,7 @@ impl Tool for ReportFinding {
                     "severity": severity_schema("How much harm it does"),
                     "title": {"type": "string", "description": "The defect, in under 80 characters"},
                     "body": {"type": "string", "description": "Trigger, consequence and fix"},
+                    "suggestion": {"type": "string", "description": "Code to put in place of the quoted lines, with its indentation"},
                 },
                 "required": ["path", "line", "quote", "severity", "title", "body"],
             }),
