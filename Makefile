@@ -12,8 +12,8 @@ demo: toolchain
 	cargo build --locked --workspace
 	@$(TARGET)/debug/fleet-demo $(TARGET)/debug/fleet
 
-test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
-	@scripts/need jq
+test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server $(TARGET)/services/gitea
+	@scripts/need jq openssl
 	scripts/test-images
 	cargo test --locked --workspace
 	cargo build --locked --workspace
@@ -72,3 +72,6 @@ $(PYTHON)/installed: tests/requirements.txt
 
 $(TARGET)/services/nats-server:
 	scripts/fetch-nats $(@D)
+
+$(TARGET)/services/gitea:
+	scripts/fetch-gitea $(@D)

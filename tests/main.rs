@@ -18,6 +18,14 @@ mod cluster {
     mod joining;
     mod workers;
 }
+mod pulls {
+    mod case;
+    mod faults;
+    mod life;
+    mod posting;
+    mod safety;
+    mod settings;
+}
 mod review {
     mod coverage;
     mod findings;

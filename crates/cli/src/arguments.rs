@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use fleet_protocol::{Effort, Money};
+use fleet_pulls::{DEFAULT_MAX_COMMENTS, MOST_COMMENTS};
 use fleet_review::Severity;
 
 use crate::{
@@ -26,7 +27,7 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Review a branch, uncommitted work or a patch with parallel agents
+    /// Review a pull request, a branch, uncommitted work or a patch with parallel agents
     #[command(
         after_help = "Exit codes: 0 complete, 1 a finding at or above --fail-on, 2 bad usage, 3 partial or failed."
     )]
@@ -84,6 +85,19 @@ pub(crate) enum ReviewFormat {
 
 #[derive(Args)]
 pub(crate) struct ReviewArguments {
+    /// A pull request on GitHub, GitLab, Gitea or Forgejo
+    #[arg(value_name = "PR_URL", conflicts_with_all = ["base", "head", "uncommitted", "patch"])]
+    pub(crate) url: Option<String>,
+    /// Post comments, a summary and a status, and review only what has changed since the last time
+    #[arg(long, requires = "url", conflicts_with_all = ["dry_run", "base", "uncommitted", "patch"])]
+    pub(crate) post: bool,
+    /// Record in the state folder what --post would post
+    #[arg(long, requires = "url", conflicts_with_all = ["dry_run", "base", "uncommitted", "patch"])]
+    pub(crate) shadow: bool,
+    /// The most open inline comments on the pull request
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_COMMENTS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(0..=i64::from(MOST_COMMENTS)))]
+    pub(crate) max_comments: u32,
     /// Review the commits since the head left this branch; without it, review uncommitted work
     #[arg(long, value_name = "REF")]
     pub(crate) base: Option<String>,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tokio::process::Command;
 
 /// Fleet's own credentials. The base URL counts, as it may hold a password.
-const CREDENTIALS: [&str; 9] = [
+const CREDENTIALS: [&str; 10] = [
     "ANTHROPIC_BASE_URL",
     "ANTHROPIC_CUSTOM_HEADERS",
     "AWS_BEARER_TOKEN_BEDROCK",
@@ -17,6 +17,7 @@ const CREDENTIALS: [&str; 9] = [
     "FLEET_TOKEN",
     "GH_TOKEN",
     "GITEA_TOKEN",
+    "GITHUB_APP_PRIVATE_KEY",
     "GITHUB_TOKEN",
     "GITLAB_TOKEN",
 ];

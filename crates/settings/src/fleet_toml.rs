@@ -73,7 +73,7 @@ pub(crate) fn read(
     Ok((layer, ReviewDefaults { sandbox, ..review }))
 }
 
-fn check_version(root: &Field<'_>) -> Result<()> {
+pub(crate) fn check_version(root: &Field<'_>) -> Result<()> {
     match root.get("version")? {
         None => Err(root.mistake(format!("the file must open with `version = {VERSION}`"))),
         Some(version) if version.count() == Ok(VERSION) => Ok(()),

@@ -17,6 +17,7 @@ mod load;
 mod mcp;
 mod places;
 mod prompts;
+mod repository_review;
 mod sandbox;
 mod settings;
 mod settings_json;
@@ -29,6 +30,7 @@ pub use fleet_toml::load_review_defaults;
 pub use front_matter::{FrontMatterError, parse_front_matter};
 pub use instructions::{MAX_IMPORT_DEPTH, MAX_INSTRUCTION_BYTES};
 pub use load::{load, load_denying};
+pub use repository_review::{PathRule, RepositoryReview, parse_repository_review};
 pub use settings::{
     AgentDefaults, CommandFile, Request, ReviewDefaults, SettingSource, Settings, SkillFile,
     WebSettings,

@@ -18,6 +18,7 @@
 //! ```
 
 mod cluster;
+pub mod forge;
 mod model;
 mod nats;
 mod relay;

@@ -21,13 +21,14 @@ pub struct NatsServer {
     folder: TempDir,
 }
 
-fn program() -> PathBuf {
+/// A program that `make test` has put in the target folder.
+pub(crate) fn service(name: &str) -> PathBuf {
     let test = std::env::current_exe().expect("a test knows its own path");
     let found = test
         .ancestors()
-        .map(|folder| folder.join("services/nats-server"))
+        .map(|folder| folder.join("services").join(name))
         .find(|program| program.exists());
-    found.expect("nats-server is missing: run the tests with `make test`")
+    found.unwrap_or_else(|| panic!("{name} is missing: run the tests with `make test`"))
 }
 
 /// A port of loopback that nobody had a moment ago.
@@ -63,7 +64,7 @@ impl NatsServer {
     }
 
     fn spawn(folder: &TempDir, port: u16) -> Child {
-        let mut command = Command::new(program());
+        let mut command = Command::new(service("nats-server"));
         command
             .env_clear()
             .arg("--config")

@@ -1,0 +1,110 @@
+//! A pull request, and a model that reports each added line that says `BUG`.
+
+use std::{fs, path::Path, process::Command};
+
+use fleet_testkit::{
+    Request, ScriptedModel,
+    forge::{Shown, TestForge},
+};
+use serde_json::Value;
+
+use crate::support::{
+    Machine, Ran,
+    reviewers::{ONLY_CORRECTNESS, claim, report, reviewing},
+    run,
+};
+
+pub(super) type Open<'a> = &'a dyn Fn(&Path) -> TestForge;
+
+pub(super) const IMITATIONS: [Open; 2] = [&TestForge::github, &TestForge::gitlab];
+
+pub(super) struct Case {
+    pub(super) machine: Machine,
+    pub(super) forge: TestForge,
+}
+
+/// Thirty lines, with these in place of some.
+pub(super) fn code(changes: &[(u32, &str)]) -> String {
+    let line = |number| match changes.iter().find(|(at, _)| *at == number) {
+        Some((_, text)) => format!("{text}\n"),
+        None => format!("step({number})\n"),
+    };
+    (1..=30).map(line).collect()
+}
+
+/// The claims about a request's diff.
+pub(super) fn bugs_in(request: &Request, title: &str) -> Vec<Value> {
+    let (prompt, mut path, mut claims) = (request.prompt(), "", Vec::new());
+    for row in prompt.lines() {
+        if let Some(heading) = row.strip_prefix("=== ") {
+            path = heading.split(' ').next().unwrap();
+        } else if let Some((line, text)) = row.strip_prefix('+').and_then(|it| it.split_once('|'))
+            && text.contains("BUG")
+        {
+            claims.push(claim(path, line.trim().parse().unwrap(), text, title));
+        }
+    }
+    claims
+}
+
+pub(super) fn bug_finder(title: &'static str) -> ScriptedModel {
+    reviewing(move |role, turn, request| {
+        (role != "verifier" && turn == 0).then(|| report(bugs_in(request, title)))
+    })
+}
+
+impl Case {
+    /// `a.py` and `b.py` each get a bug, on lines 10 and 20. The base has `files` too.
+    pub(super) fn with_two_bugs(open: Open, files: &[(&str, &str)]) -> Self {
+        let sound = code(&[]);
+        let machine =
+            Machine::with_repository(&[&[("a.py", &*sound), ("b.py", &sound)], files].concat());
+        machine.commit(&[("a.py", &code(&[(10, "BUG(a)")])), ("b.py", &code(&[(20, "BUG(b)")]))]);
+        Self { forge: open(&machine.path("work")), machine }
+    }
+
+    pub(super) fn push(&self, files: &[(&str, &str)]) {
+        self.machine.commit(files);
+        self.forge.push();
+    }
+
+    /// `fleet review URL`, printing JSON, from a folder that is no repository.
+    pub(super) fn command(&self, model: &ScriptedModel, arguments: &[&str]) -> Command {
+        let mut command = self.machine.fleet(model);
+        command.current_dir(self.machine.path("tmp")).envs(self.forge.variables.clone());
+        command.args(["review", &self.forge.url, "--format=json"]).args(arguments);
+        command
+    }
+
+    /// The same with `--post`, and with no state left from before, as in a CI job.
+    pub(super) fn posting(&self, model: &ScriptedModel, arguments: &[&str]) -> Command {
+        let _ = fs::remove_dir_all(self.machine.state_dir());
+        self.command(model, &[&["--post", ONLY_CORRECTNESS], arguments].concat())
+    }
+
+    pub(super) fn post(&self, model: &ScriptedModel, arguments: &[&str]) -> Ran {
+        run(&mut self.posting(model, arguments))
+    }
+
+    /// Asserts that there is one summary and just these inline comments, and gives the page.
+    #[track_caller]
+    pub(super) fn assert_shows(&self, places: &[&str]) -> Shown {
+        let shown = self.forge.shown();
+        let mut found: Vec<_> = shown.inline.iter().map(|comment| comment.place.as_str()).collect();
+        found.sort();
+        assert_eq!((shown.notes.len(), found.as_slice()), (1, places), "{shown:#?}");
+        shown
+    }
+}
+
+/// The places of the comments that say that they are fixed.
+pub(super) fn fixed(shown: &Shown) -> Vec<&str> {
+    let fixed = shown.inline.iter().filter(|comment| comment.body.contains("**Fixed**"));
+    fixed.map(|comment| comment.place.as_str()).collect()
+}
+
+#[track_caller]
+pub(super) fn assert_red(shown: &Shown, words: &str) {
+    assert!(["error", "failed"].contains(&shown.status.as_str()), "{shown:#?}");
+    assert!(shown.notes[0].contains(words), "{words:?} is not in {}", shown.notes[0]);
+}

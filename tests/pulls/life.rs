@@ -1,0 +1,169 @@
+//! A pull request through its pushes.
+
+use fleet_testkit::{
+    Reply,
+    forge::{GiteaServer, TestForge},
+};
+use serde_json::json;
+
+use super::case::{Case, IMITATIONS, Open, assert_red, bug_finder, bugs_in, code, fixed};
+use crate::support::{
+    column,
+    reviewers::{finding_nothing, report, reviewing, roles, seen_by, verdict},
+    run,
+};
+
+const BOTH: [&str; 2] = ["a.py:10", "b.py:20"];
+
+fn lives_through_a_fix_a_rebase_and_a_dismissal(open: Open) -> Case {
+    let case = Case::with_two_bugs(open, &[]);
+    let first = case.post(&bug_finder("It crashes"), &[]).json(0);
+    let shown = case.assert_shows(&BOTH);
+    assert_eq!((shown.status.as_str(), &first["pull"]["posted"]), ("success", &json!(2)));
+    assert!(shown.reviews <= 1 && shown.inline[0].body.contains("**high**: It crashes"));
+    assert!(shown.notes[0].contains("2 files reviewed") && shown.notes[0].contains("Cost \\$0."));
+
+    let model = bug_finder("It crashes");
+    case.push(&[("a.py", &code(&[(10, "mended(a)")]))]);
+    let second = case.post(&model, &["--fail-on=high"]).json(1);
+    let shown = case.assert_shows(&BOTH);
+    assert_eq!(
+        (fixed(&shown), roles(&model.calls())),
+        (vec!["a.py:10"], vec!["correctness".into()])
+    );
+    assert!(!seen_by(&model).contains("b.py") && shown.notes[0].contains("1 open, 1 fixed"));
+    assert!(shown.status.starts_with("fail"), "b.py's finding still counts");
+    assert_eq!(column(&second["findings"], "path"), ["b.py"]);
+
+    case.machine.git(&["switch", "main"]);
+    case.machine.commit(&[("b.py", &format!("import os\n{}", code(&[]))), ("c.py", "new()\n")]);
+    case.machine.git(&["rebase", "main", "change"]);
+    case.forge.push();
+    let model = bug_finder("It crashes");
+    let third = case.post(&model, &[]).json(0);
+    assert_eq!((model.calls().len(), &third["findings"][0]["line"]), (0, &json!(21)));
+    assert_eq!(case.assert_shows(&BOTH).status, "success");
+
+    let b = |other| format!("import os\n{}", code(&[(2, other), (20, "BUG(b)")]));
+    case.push(&[("a.py", &code(&[(10, "BUG(a)")])), ("b.py", &b("edit()"))]);
+    let model = reviewing(|role, turn, request| {
+        let mut claims = bugs_in(request, "Quite other words");
+        claims[0]["title"] = "It crashes".into();
+        (role != "verifier" && turn == 0).then(|| report(claims))
+    });
+    assert_eq!(case.post(&model, &[]).json(0)["pull"]["open"], 2);
+    let shown = case.assert_shows(&BOTH);
+    assert!(fixed(&shown).is_empty() && !shown.inline[0].is_resolved, "the bug is back");
+
+    case.forge.delete(1);
+    let left = case.forge.shown().inline;
+    case.push(&[("b.py", &b("edit()").replace("BUG(b)", "BUG(renamed)"))]);
+    let last = case.post(&bug_finder("It crashes too"), &[]).json(0);
+    assert_eq!(case.forge.shown().inline, left);
+    assert_eq!(column(&last["dropped"], "reason"), ["it was dismissed"]);
+    case
+}
+
+#[test]
+fn on_github_with_a_token() {
+    lives_through_a_fix_a_rebase_and_a_dismissal(&TestForge::github);
+}
+
+#[test]
+fn on_github_as_an_app_whose_tokens_keep_expiring() {
+    let case = lives_through_a_fix_a_rebase_and_a_dismissal(&|it| TestForge::github_app(it, 4));
+    let asked = |end| case.forge.calls().iter().filter(|it| it.path().ends_with(end)).count();
+    assert!(asked("/access_tokens") > 10 && asked("shop/check-runs") >= 5);
+}
+
+#[test]
+fn on_gitlab() {
+    lives_through_a_fix_a_rebase_and_a_dismissal(&TestForge::gitlab);
+}
+
+#[test]
+fn on_a_real_gitea_from_a_fork() {
+    let gitea = GiteaServer::start();
+    lives_through_a_fix_a_rebase_and_a_dismissal(&|it| gitea.open(it, true, "write"));
+}
+
+#[test]
+fn a_fix_beside_the_line_is_for_a_verifier_to_see() {
+    for open in IMITATIONS {
+        let case = Case::with_two_bugs(open, &[]);
+        case.post(&bug_finder("It crashes"), &[]).json(0);
+        let guarded = |guard| code(&[(9, guard), (10, "BUG(a)")]);
+
+        case.push(&[("a.py", &guarded("guard(1)"))]);
+        case.post(&finding_nothing(), &[]).json(0);
+        assert!(fixed(&case.assert_shows(&BOTH)).is_empty(), "the reviewer only kept quiet");
+
+        case.push(&[("a.py", &guarded("guard(2)"))]);
+        let refuting = reviewing(|role, turn, _| {
+            (role == "verifier" && turn == 0).then(|| verdict(false, "Guarded."))
+        });
+        case.post(&refuting, &[]).json(0);
+        let shown = case.assert_shows(&BOTH);
+        assert_eq!((fixed(&shown), shown.inline[0].is_resolved), (vec!["a.py:10"], true));
+    }
+}
+
+#[test]
+fn a_resolved_thread_is_dismissed_and_no_longer_blocks() {
+    for open in IMITATIONS {
+        let case = Case::with_two_bugs(open, &[]);
+        case.post(&bug_finder("It crashes"), &["--fail-on=low"]).json(1);
+        (0..2).for_each(|index| case.forge.resolve(index));
+        let again = case.post(&bug_finder("It breaks"), &["--fail-on=low", "--fresh"]).json(0);
+        assert_eq!(again["pull"]["dismissed"], 2);
+        assert_eq!(case.assert_shows(&BOTH).status, "success");
+    }
+}
+
+#[test]
+fn a_finding_follows_its_file_and_goes_with_a_revert() {
+    let case = Case::with_two_bugs(&TestForge::github, &[]);
+    case.post(&bug_finder("It crashes"), &[]).json(0);
+    case.machine.git(&["mv", "a.py", "moved.py"]);
+    case.push(&[("b.py", &code(&[]))]);
+    let after = case.post(&bug_finder("It breaks"), &[]).json(0);
+    assert_eq!(column(&after["findings"], "path"), ["moved.py"]);
+    assert_eq!(fixed(&case.assert_shows(&BOTH)), ["b.py:20"]);
+}
+
+#[test]
+fn a_review_that_is_cut_short_is_red_fixes_nothing_and_is_made_up_for() {
+    for open in IMITATIONS {
+        let case = Case::with_two_bugs(open, &[]);
+        let failing = |who: &'static str| {
+            reviewing(move |role, turn, request| match role == who {
+                true => Some(Reply::error(400, "invalid_request_error")),
+                false => (turn == 0).then(|| report(bugs_in(request, "It crashes"))),
+            })
+        };
+        case.post(&failing("verifier"), &[]).json(3);
+        assert_red(&case.assert_shows(&[]), "#### Not verified (2)");
+        case.post(&bug_finder("It crashes"), &[]).json(0);
+
+        case.push(&[("a.py", &code(&[(10, "mended(a)")]))]);
+        case.post(&failing("correctness"), &[]).json(3);
+        let shown = case.assert_shows(&BOTH);
+        assert_red(&shown, "#### Not reviewed (1)\n\n- `a.py`");
+        assert!(fixed(&shown).is_empty());
+        case.post(&finding_nothing(), &["--max-budget-usd=0.001"]).json(3);
+        assert_red(&case.forge.shown(), "1 NOT reviewed");
+
+        case.post(&finding_nothing(), &[]).json(0);
+        assert_eq!(fixed(&case.assert_shows(&BOTH)), ["a.py:10"]);
+    }
+}
+
+#[test]
+fn without_post_nothing_is_written() {
+    let (case, model) = (Case::with_two_bugs(&TestForge::gitlab, &[]), bug_finder("It crashes"));
+    let outline = run(&mut case.command(&model, &["--dry-run"])).json(0);
+    assert_eq!((&outline["parts"][0]["files"], model.calls().len()), (&json!(["a.py", "b.py"]), 0));
+    let report = run(&mut case.command(&model, &[])).json(0);
+    assert_eq!(column(&report["findings"], "line"), [10, 20]);
+    assert!(report["pull"].is_null() && !case.forge.calls().iter().any(|call| call.is_write()));
+}
