@@ -9,16 +9,12 @@ use fleet_testkit::{Api, Call};
 use serde_json::Value;
 
 use crate::{
-    work::{POOR_TEAM, Work, agent_of, is_poor, poor_limit_usd},
+    work::{POOR_TEAM, Work, agent_of, is_poor, number_of, poor_limit_usd},
     world::{FLEET_LIMIT_USD, World},
 };
 
 /// How long the fleet may go without ending a run, once all is mended.
 const LONGEST_STALL: Duration = Duration::from_secs(120);
-
-fn number_of(agent: &str) -> usize {
-    agent.split(' ').nth(1).and_then(|number| number.parse().ok()).expect("an agent names its run")
-}
 
 fn listed(api: &Api) -> Option<Vec<Value>> {
     let (mut runs, mut before) = (Vec::new(), Some(u64::MAX));
@@ -107,6 +103,9 @@ fn results(api: &Api, ids: &[String], broken: &mut Vec<String>) -> usize {
         }
     }
     println!("Results: {endings:?}.");
+    if !endings.contains_key("error_max_budget_usd") {
+        broken.push("no run met the limit, so it was not put to the test".to_owned());
+    }
     replies.len()
 }
 

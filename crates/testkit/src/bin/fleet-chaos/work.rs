@@ -25,12 +25,16 @@ pub(crate) fn is_poor(number: usize) -> bool {
 }
 
 pub(crate) fn poor_limit_usd(runs: usize) -> f64 {
-    0.1 + runs as f64 * 0.002
+    runs as f64 * 0.015
 }
 
 /// The agent that asks: `run 7`, `run 7 reader` or `run 7 writer`.
 pub(crate) fn agent_of(request: &Request) -> String {
     request.prompt().lines().next().unwrap_or_default().to_owned()
+}
+
+pub(crate) fn number_of(agent: &str) -> usize {
+    agent.split(' ').nth(1).and_then(|number| number.parse().ok()).expect("an agent names its run")
 }
 
 fn script(request: &Request, effects: &str) -> Reply {
@@ -45,7 +49,8 @@ fn script(request: &Request, effects: &str) -> Reply {
         (None, 3) | (Some("reader"), 0) => Reply::tool("Read", json!({"file_path": NOTE})),
         _ => Reply::text("Done."),
     };
-    reply.lasting(Duration::from_millis(250))
+    let tokens = if is_poor(number_of(&agent)) { 3_000 } else { 0 };
+    reply.output_tokens(tokens).lasting(Duration::from_millis(250))
 }
 
 impl Work {
