@@ -2,22 +2,26 @@
 
 use std::{fs, path::Path};
 
+use fleet_testkit::{Process, Reply};
 use serde_json::json;
 
-use crate::support::{Machine, nanos, run, scripts::*};
+use crate::support::{Machine, nanos, replying, run, scripts::*};
 
 const SESSION: &str = "00000000-0000-4000-8000-000000000001";
+
+fn copy_samples(name: &str, journals: &Path) {
+    fs::create_dir_all(journals).unwrap();
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures").join(name);
+    for sample in samples.read_dir().unwrap().map(Result::unwrap) {
+        fs::copy(sample.path(), journals.join(sample.file_name())).unwrap();
+    }
+}
 
 #[test]
 fn a_session_in_version_1_of_the_journal_and_the_ledger_is_shown_and_resumed() {
     let (machine, model) =
         (Machine::new(), stepping([read("unused"), bash("echo $COLOUR"), bash("curl")]));
-    let journals = machine.state_dir().join("journals");
-    fs::create_dir_all(&journals).unwrap();
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/state-1");
-    for sample in samples.read_dir().unwrap().map(Result::unwrap) {
-        fs::copy(sample.path(), journals.join(sample.file_name())).unwrap();
-    }
+    copy_samples("state-1", &machine.state_dir().join("journals"));
 
     let shown = run(machine.fleet(&model).args(["sessions", "show", SESSION])).stdout;
     assert!(
@@ -35,4 +39,26 @@ fn a_session_in_version_1_of_the_journal_and_the_ledger_is_shown_and_resumed() {
     );
     let request = last_request(&model);
     assert!(request.model() == "claude-sonnet-5-6" && request.prompt().contains("I edited a.txt."));
+}
+
+#[test]
+fn a_fleet_in_version_1_of_its_formats_has_its_runs_tokens_books_and_workspaces() {
+    let (machine, model) = (Machine::new(), replying([calling([read("a")]), Reply::text("Done.")]));
+    copy_samples("served-1", &machine.state_dir().join("served/journals"));
+    let (fleet, state) = (env!("CARGO_BIN_EXE_fleet").as_ref(), machine.state_dir());
+    let flags = ["serve", "--listen=127.0.0.1:0", "--keep-days=100000"];
+    let server = Process::start_with(fleet, &model, &flags, |it| it.env("FLEET_STATE_DIR", state));
+    let api = server.api();
+    assert_eq!(api.get("/v1/tokens")["tokens"][0]["team"], "web");
+    let standing = api.standing("team:web");
+    assert!(standing["limit_usd"] == 7.0 && nanos(&standing["spent_usd"]) > 0);
+    let id = api.get("/v1/runs")["runs"][0]["id"].as_str().unwrap().to_owned();
+    assert_eq!(
+        (api.result(&id)["result"].as_str(), api.events(&id, "").len()),
+        (Some("Written."), 5)
+    );
+    assert!(api.send(&format!("GET /v1/runs/{id}/patch"), &[], "").1.contains("+written"));
+    api.call(&format!("POST /v1/runs/{id}/messages"), json!({"prompt": "Read it"}));
+    assert_eq!(api.result(&id)["subtype"], "success");
+    assert!(last_request(&model).tool_results()[0].text.contains("written"));
 }

@@ -161,3 +161,18 @@ fn a_pause_holds_calls_and_runs_back_through_a_restart() {
     assert_eq!(nanos(&api.standing("fleet")["spent_usd"]), model.bill());
     assert_eq!(api.standing("fleet")["unconfirmed_usd"], 0.0);
 }
+
+#[test]
+fn a_worker_whose_calls_all_wait_leaves_the_rest_of_the_queue_alone() {
+    let model = replying([Reply::text("Done.")]);
+    let (api, _server) = alone(&model, &["--slots=1"]);
+    api.call("PUT /v1/budget/paces", json!({"model": "opus", "calls_per_minute": 1}));
+    let runs: Vec<_> = (0..14).map(|_| api.submit("Go", json!({}))).collect();
+    let waiting = || api.get("/v1/budget")["waiting_calls"].as_u64().unwrap();
+    eventually("eight wait", || (waiting() >= 8).then_some(()));
+    // Nothing tells that a worker has not taken a ticket, and it would take one each half second.
+    std::thread::sleep(Duration::from_secs(2));
+    assert!(waiting() == 8 && api.run(&runs[13])["status"] == "queued");
+    api.call("PUT /v1/budget/paces", json!({"model": "opus", "calls_per_minute": null}));
+    assert!(runs.iter().all(|run| api.result(run)["subtype"] == "success"));
+}

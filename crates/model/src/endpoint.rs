@@ -4,9 +4,6 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 
-const ANTHROPIC_CREDENTIALS: [&str; 3] =
-    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"];
-
 /// The secrets, and the variables that say where to fetch them.
 const AWS_CREDENTIALS: [&str; 13] = [
     "AWS_ACCESS_KEY_ID",
@@ -135,14 +132,14 @@ impl Endpoint {
         matches!(self.provider, Provider::Anthropic)
     }
 
-    /// Whether this variable must be kept from tools. Anthropic's keys always are, and a cloud's while it is in use.
+    /// Whether this variable is a credential of the cloud in use, and so must be kept from tools as Anthropic's always are.
     pub fn is_credential_variable(&self, name: &str) -> bool {
         let of_cloud: &[&str] = match self.provider {
             Provider::Anthropic => &[],
             Provider::Bedrock { .. } => &AWS_CREDENTIALS,
             Provider::Vertex { .. } => &GOOGLE_CREDENTIALS,
         };
-        ANTHROPIC_CREDENTIALS.contains(&name) || of_cloud.contains(&name)
+        of_cloud.contains(&name)
     }
 
     /// What no message may show.

@@ -38,7 +38,7 @@ pub(crate) async fn make(
     };
     let in_a_slot = async {
         slot.take().await;
-        slot.lend_during(wait_and_hold).await
+        slot.stall_during(wait_and_hold).await
     };
     let answer = match brakes.unsent.run_until_cancelled(Box::pin(in_a_slot)).await {
         Some(Err(Unavailable::Remote(cause))) => {

@@ -7,22 +7,54 @@ use std::{
 };
 
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::TaskTracker;
 
 /// A shorter wait keeps the slot, or every grant would let another agent in.
 const BRIEF_WAIT: Duration = Duration::from_millis(500);
 
+/// For each slot, how many calls may wait for the budget before the worker stops taking tickets. Without a limit, a long
+/// rate limit would have it check out every queued run. These calls wait for nothing in the queue, so it cannot deadlock.
+const STALLED_PER_SLOT: usize = 8;
+
+/// All of a worker's slots.
+#[derive(Clone)]
+pub(crate) struct Slots {
+    free: Arc<Semaphore>,
+    /// Has a token for each call that waits for the budget.
+    stalled: TaskTracker,
+    most_stalled: usize,
+}
+
+impl Slots {
+    pub(crate) fn new(count: usize) -> Self {
+        let most_stalled = count.saturating_mul(STALLED_PER_SLOT);
+        Self { free: Semaphore::new(count).into(), stalled: TaskTracker::new(), most_stalled }
+    }
+
+    pub(crate) fn free(&self) -> usize {
+        self.free.available_permits()
+    }
+
+    /// Waits until there is room for another agent, and takes nothing.
+    pub(crate) async fn room(&self) {
+        while self.free.acquire().await.is_ok() && self.stalled.len() >= self.most_stalled {
+            tokio::time::sleep(BRIEF_WAIT / 10).await;
+        }
+    }
+}
+
 /// One task's share in its agent's slot. The slot is free once no share holds it.
 #[derive(Clone)]
 pub(crate) struct Slot {
-    slots: Arc<Semaphore>,
+    slots: Slots,
     agents: Arc<Mutex<Weak<OwnedSemaphorePermit>>>,
     held: Option<Arc<OwnedSemaphorePermit>>,
 }
 
 impl Slot {
     /// A new agent's, which is held if one is free.
-    pub(crate) fn among(slots: &Arc<Semaphore>) -> Self {
-        let held = slots.clone().try_acquire_owned().ok().map(Arc::new);
+    pub(crate) fn among(slots: &Slots) -> Self {
+        let held = slots.free.clone().try_acquire_owned().ok().map(Arc::new);
         let agents = Arc::new(held.as_ref().map_or_else(Weak::new, Arc::downgrade).into());
         Self { slots: slots.clone(), agents, held }
     }
@@ -42,11 +74,17 @@ impl Slot {
         if self.held.is_none() {
             let mut agents = self.agents.lock().await;
             self.held = match agents.upgrade() {
-                None => self.slots.clone().acquire_owned().await.ok().map(Arc::new),
+                None => self.slots.free.clone().acquire_owned().await.ok().map(Arc::new),
                 held => held,
             };
             *agents = self.held.as_ref().map_or_else(Weak::new, Arc::downgrade);
         }
+    }
+
+    /// As [`lend_during`](Self::lend_during), for a wait for the budget or the provider.
+    pub(crate) async fn stall_during<T>(&mut self, wait: impl Future<Output = T>) -> T {
+        let _stalled = self.slots.stalled.token();
+        self.lend_during(wait).await
     }
 
     /// Waits, and lets another agent work meanwhile.

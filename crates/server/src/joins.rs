@@ -5,7 +5,7 @@ use std::time::Duration;
 use fleet_api::{Created, JoinedAnswer, JoinedHold, JoinedNews, JoinedOrders, NewJoin};
 use fleet_budget::{Command, HoldRequest, Limit};
 use fleet_bus::now;
-use fleet_protocol::{AgentId, HoldId};
+use fleet_protocol::{AgentId, Ending, Halt, HoldId, ScopeId};
 use fleet_registry::Run;
 use serde_json::json;
 
@@ -23,13 +23,14 @@ const HOLD_WAIT: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE_MS: u64 = 60_000;
 
 const MAX_NAME_BYTES: usize = 256;
+const MAX_REASON_BYTES: usize = 1_024;
 
 pub(crate) async fn join(caller: Caller, new: NewJoin) -> Result<Created, Problem> {
     let repository = new.repository.as_deref().map(budget::repository).transpose()?;
     let run = Run { repository, ..runs::draft(&caller, &new.title, &json!(new))? };
     let id = caller.link.accept(run).await??;
     if let Some(most) = caller.server.ceiling.run_budget {
-        let scope = fleet_protocol::ScopeId::session(&id);
+        let scope = ScopeId::session(&id);
         caller.link.command(Command::Limit(scope, Limit::forever(most))).await?;
     }
     Ok(Created { id: id.to_string() })
@@ -76,7 +77,14 @@ pub(crate) async fn hear(caller: Caller, news: JoinedNews) -> Result<JoinedOrder
             check_lengths([&model, ""])?;
             link.command(Command::Pause(model, now().after(millis.min(LONGEST_PAUSE_MS)))).await?
         }
-        JoinedNews::Ended(ending) => link.end_join((caller.target(), ending)).await??,
+        JoinedNews::Ended(mut ending) => {
+            if let Ending::Failed(_, text)
+            | Ending::Halted(Halt::Budget(text) | Halt::ByHook(text)) = &mut ending
+            {
+                text.truncate(text.floor_char_boundary(MAX_REASON_BYTES));
+            }
+            link.end_join((caller.target(), ending)).await??
+        }
     }
     Ok(JoinedOrders { halt: run.halt })
 }

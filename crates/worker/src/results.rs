@@ -20,12 +20,8 @@ pub(crate) async fn conclude(
     let (root, name) = (&ticket.agent, Uuid::new_v4().to_string());
     let spend = link.spend(&ScopeId::session(root)).await.ok()?;
     let stored = Box::pin(store(link, catalog, ticket, outcome, workspace, &spend, &name)).await;
-    // An answer that nobody can fetch is no success. Resuming the run tries again to store it.
     let conclusion = stored.unwrap_or_else(|cause| Conclusion {
-        ending: Ending::Failed(
-            FailureKind::Crashed,
-            format!("Its result cannot be stored: {cause}"),
-        ),
+        ending: unstored("result", &cause),
         result: None,
         has_patch: false,
         is_unfinished: true,
@@ -39,6 +35,11 @@ pub(crate) async fn conclude(
     Some(())
 }
 
+/// Work that nobody can fetch is no success.
+fn unstored(what: &str, cause: &Cause) -> Ending {
+    Ending::Failed(FailureKind::Crashed, format!("The run's {what} cannot be stored: {cause}"))
+}
+
 async fn store(
     Link(bus): &Link,
     catalog: &Catalog,
@@ -48,17 +49,20 @@ async fn store(
     spend: &Spend,
     name: &str,
 ) -> Result<Conclusion, Cause> {
-    let patch = match workspace {
-        Some(workspace) => workspace.patch().await?,
-        None => None,
-    };
+    let (mut patch, mut outcome) = (None, outcome.clone());
+    if let Some(workspace) = workspace {
+        match workspace.patch().await {
+            Ok(changes) => patch = changes,
+            Err(cause) => outcome.ending = unstored("changes", &cause),
+        }
+    }
     if let Some(patch) = &patch {
         Document::patch(root, name).write(&**bus, patch).await?;
     }
-    let account = Story::account(&**bus, (root, &run.id), outcome, spend, catalog).await?;
+    let account = Story::account(&**bus, (root, &run.id), &outcome, spend, catalog).await?;
     Document::result(root, name).write(&**bus, &serde_json::to_value(account.result)?).await?;
     Ok(Conclusion {
-        ending: outcome.ending.clone(),
+        ending: outcome.ending,
         result: Some(name.to_owned()),
         has_patch: patch.is_some(),
         is_unfinished: account.is_unfinished,

@@ -13,7 +13,7 @@ fn anthropic_is_the_default() {
         (chosen.api_key.expose_secret(), &*chosen.base_url),
         ("key", "https://api.anthropic.com")
     );
-    assert!(chosen.is_first_party() && chosen.is_credential_variable("ANTHROPIC_AUTH_TOKEN"));
+    assert!(chosen.is_first_party());
     assert!(!chosen.is_credential_variable("AWS_SECRET_ACCESS_KEY"));
 
     let chosen =

@@ -6,6 +6,7 @@ use super::Book;
 use crate::{Conclusion, Refusal, Run, Stage, Target};
 
 const LONGEST_SILENCE_MS: u64 = 60_000;
+const MAX_JOINED_PER_TEAM: usize = 10_000;
 
 pub(super) struct Presence {
     heard: Moment,
@@ -24,6 +25,18 @@ fn silence() -> Ending {
 }
 
 impl Book {
+    pub(super) fn admit_join(&mut self, run: &Run) -> Result<(), Refusal> {
+        let teams = self.joined.keys().filter(|number| self.runs[number].team == run.team);
+        if teams.count() >= MAX_JOINED_PER_TEAM {
+            return Err(Refusal::Full(format!(
+                "team {} has {MAX_JOINED_PER_TEAM} runs joined",
+                run.team
+            )));
+        }
+        self.joined.insert(run.number, Presence::at(self.now));
+        Ok(())
+    }
+
     fn find_joined(&self, target: &Target) -> Result<&Run, Refusal> {
         let run = self.find(target).ok().filter(|run| run.is_joined());
         run.ok_or_else(|| Refusal::Unknown("joined run".to_owned()))

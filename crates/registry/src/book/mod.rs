@@ -4,6 +4,8 @@ mod access;
 mod approvals;
 mod joined;
 mod runs;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
@@ -23,6 +25,9 @@ const OFFERED_PER_TEAM: usize = 4;
 
 /// How long a worker, or a request for approval, is remembered after it was last heard of.
 const MEMORY_MS: u64 = 10_000;
+
+/// The effects of changes this close to the last may not have been carried out.
+const LAST_WORDS_MS: u64 = 60_000;
 
 /// One line of the registry.
 #[derive(Serialize, Deserialize)]
@@ -95,6 +100,11 @@ impl Book {
             workers: HashMap::new(),
         };
         stored.iter().for_each(|change| book.apply(change));
+        let latest = book.runs.values().map(|run| run.updated).max().unwrap_or_default();
+        for run in book.runs.values().filter(|run| latest.since(run.updated) < LAST_WORDS_MS) {
+            let ended = run.conclusions.len().checked_sub(1);
+            book.effects.extend(ended.map(|attempt| Effect::Close(run.scope().part(attempt))));
+        }
         for number in book.live.clone() {
             let run = &book.runs[&number];
             if run.is_joined() {

@@ -3,7 +3,7 @@
 use fleet_api::RunFilter;
 use fleet_protocol::{AgentId, Ending, Halt, ScopeId};
 
-use super::{Book, Change, Effect, Presence};
+use super::{Book, Change, Effect};
 use crate::{Conclusion, Refusal, Run, Stage, Target};
 
 /// The most prompts, and the most attempts, of one run.
@@ -31,7 +31,7 @@ impl Book {
             (run.id.clone(), self.runs.keys().next_back().map_or(1, |last| last + 1));
         (run.number, run.created, run.updated) = (number, self.now, self.now);
         if run.is_joined() {
-            self.joined.insert(number, Presence::at(self.now));
+            self.admit_join(&run)?;
             self.record(Change::Run(Run { stage: Stage::Running(None), ..run }.into()));
         } else {
             self.check_room(&run)?;

@@ -12,14 +12,19 @@ use fleet_bus::{Bus, Delivery};
 use fleet_model::Model;
 use fleet_protocol::{Address, Mail, Outcome, Ticket};
 use fleet_tools::Toolbox;
+use futures::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use roster::Roster;
-use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Budget, Config, Host, Ports, SetupError, Sites, Unplaced, agent_actor::Shell, slot::Slot,
+    Budget, Config, Host, Ports, SetupError, Sites, Unplaced,
+    agent_actor::Shell,
+    slot::{Slot, Slots},
 };
+
+/// How long results and handovers get after a drain's time is up. Tickets that are still held then move by themselves.
+const LAST_REPORTS: Duration = Duration::from_secs(15);
 
 /// A running worker. Dropping it kills its agents, which stay resumable.
 pub struct Worker {
@@ -30,7 +35,7 @@ pub struct Worker {
 /// What a worker's handle and its actor both see.
 #[derive(Clone)]
 struct Shift {
-    slots: Arc<Semaphore>,
+    slots: Slots,
     /// Has a token for each agent, until its ticket is finished or handed back.
     agents: TaskTracker,
     draining: CancellationToken,
@@ -58,7 +63,7 @@ impl Worker {
         slots: usize,
     ) -> Result<Self, SetupError> {
         let shift = Shift {
-            slots: Semaphore::new(slots).into(),
+            slots: Slots::new(slots),
             agents: TaskTracker::new(),
             draining: CancellationToken::new(),
         };
@@ -73,7 +78,7 @@ impl Worker {
 
     /// How many slots no agent has.
     pub fn free_slots(&self) -> usize {
-        self.shift.slots.available_permits()
+        self.shift.slots.free()
     }
 
     /// Takes no more tickets, and hands each agent on once its call or tools have ended. After `grace` it stops those
@@ -84,7 +89,7 @@ impl Worker {
         let _ = self.actor.cast(Message::Drain);
         if tokio::time::timeout(grace, self.shift.agents.wait()).await.is_err() {
             let _ = self.actor.cast(Message::Evict);
-            self.shift.agents.wait().await;
+            let _ = tokio::time::timeout(LAST_REPORTS, self.shift.agents.wait()).await;
         }
     }
 
@@ -129,9 +134,7 @@ impl Actor for Supervisor {
         let mut roster = Roster::new(me.clone(), ports, sites, shift);
         // It holds no slot while it waits for a ticket, or an agent that wakes might find none.
         let take_tickets = async move {
-            while slots.acquire().await.is_ok()
-                && let Some(delivery) = bus.next_delivery().await
-            {
+            while let Some(delivery) = slots.room().then(|()| bus.next_delivery()).await {
                 let _ = me.cast(Message::Delivered(delivery, Slot::among(&slots)));
             }
             me.kill();
