@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::support::{
     Machine, assert_holds,
-    cluster::{Cluster, alone, set_limit, steer},
+    cluster::{Cluster, alone, assert_refuses, set_limit, steer},
     nanos, replying,
 };
 
@@ -175,4 +175,25 @@ fn a_worker_whose_calls_all_wait_leaves_the_rest_of_the_queue_alone() {
     assert!(waiting() == 8 && api.run(&runs[13])["status"] == "queued");
     api.call("PUT /v1/budget/paces", json!({"model": "opus", "calls_per_minute": null}));
     assert!(runs.iter().all(|run| api.result(run)["subtype"] == "success"));
+}
+
+#[test]
+fn an_admins_limit_on_a_run_stands_through_resumes() {
+    let model = replying([Reply::text("Done.")]);
+    let (admin, _server) = alone(&model, &["--run-budget-usd=2"]);
+    let web = admin.as_new("member", "web");
+    let id = web.submit("Go", json!({"maxBudgetUsd": 0.01}));
+    web.result(&id);
+    for (limit, subtype) in [(0, "error_max_budget_usd"), (5, "success")] {
+        set_limit(&admin, &format!("run:{id}"), "forever", limit);
+        assert_refuses(
+            &web,
+            &format!("POST /v1/runs/{id}/resume"),
+            json!({"maxBudgetUsd": 2}),
+            409,
+            "an admin",
+        );
+        steer(&web, &id, "resume", json!({}));
+        assert_eq!(web.result(&id)["subtype"], subtype);
+    }
 }

@@ -104,3 +104,24 @@ fn a_cancel_or_an_exhausted_limit_stops_its_commands() {
         machine.assert_no_process_is_left();
     }
 }
+
+#[test]
+fn a_report_from_outside_is_believed_only_up_to_its_hold() {
+    let model = replying([Reply::text("Done.")]);
+    let (admin, _server) = alone(&model, &["--budget-usd=100"]);
+    let web = admin.as_new("member", "web");
+    let join = format!(
+        "POST /v1/joins/{}",
+        web.call("POST /v1/joins", json!({"title": "x"}))["id"].as_str().unwrap()
+    );
+    let hold = json!({"agent": "a", "position": 1});
+    let request = json!({
+        "id": hold, "run": "r", "shared_scopes": [], "model": crate::support::SONNET, "input_tokens": 10, "can_tighten": false,
+        "allowance": 0, "max_tokens": 10, "at_least": null, "background": false,
+    });
+    web.call(&format!("{join}/holds"), json!({"request": request}));
+    let held = admin.standing("team:web")["held_usd"].take();
+    let closing = json!({"settled": [10_u64.pow(12), fleet_protocol::Usage::default()]});
+    web.call(&format!("{join}/news"), json!({"closed": [hold, closing]}));
+    assert!(held != 0.0 && admin.standing("fleet")["spent_usd"] == held);
+}

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use fleet_bus::{Appender, Bus, BusError, Delivery, EmbeddedBus, Handler, Mailbox};
+use fleet_bus::{Appender, Bus, BusError, Delivery, EmbeddedBus, Handler, Mailbox, Mark};
 use fleet_protocol::{Address, Mail, News, ScopeId, Ticket};
 use tokio::sync::mpsc;
 
@@ -85,7 +85,7 @@ impl Bus for FaultyBus {
         self.0.create_journal(name, lines).await
     }
 
-    async fn journal_tail(&self, name: &str, mark: u64) -> Result<(Vec<u8>, u64), BusError> {
+    async fn journal_tail(&self, name: &str, mark: Mark) -> Result<(Vec<u8>, Mark), BusError> {
         self.0.journal_tail(name, mark).await
     }
 

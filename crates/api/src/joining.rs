@@ -41,8 +41,6 @@ pub enum JoinedNews {
     Alive,
     /// A call ended.
     Closed(#[schemars(with = "Value")] HoldId, #[schemars(with = "Value")] Closing),
-    /// The provider asked for no calls of this model for so many milliseconds.
-    Limited(String, u64),
     /// It ended.
     Ended(#[schemars(with = "Value")] Ending),
 }

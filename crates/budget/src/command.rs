@@ -60,6 +60,8 @@ pub enum Command {
     Request(HoldRequest),
     /// End a hold, or withdraw the request for it.
     Close(HoldId, Closing),
+    /// The same, on the word of someone who is believed only up to the amount that was held.
+    CloseWithin(HoldId, Closing),
     /// Give an unconfirmed hold its true cost. Any other hold is left as it is.
     Reconcile(HoldId, Money),
     /// Set a scope's limit for one period. Its limits for other periods hold too.

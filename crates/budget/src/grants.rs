@@ -68,6 +68,16 @@ impl Grants {
         match command {
             Command::Request(request) => self.admit(request),
             Command::Close(id, closing) => self.close(id, closing),
+            Command::CloseWithin(id, mut closing) => {
+                if let (
+                    Some(Stage::Open(hold) | Stage::Unconfirmed(hold)),
+                    Closing::Settled(cost, _),
+                ) = (self.ledger.holds().stage(&id), &mut closing)
+                {
+                    *cost = hold.amount.min(*cost);
+                }
+                self.close(id, closing);
+            }
             Command::Reconcile(id, cost) => {
                 if let Some(Stage::Unconfirmed(_)) = self.ledger.holds().stage(&id) {
                     self.close(id, Closing::Settled(cost, Usage::default()));

@@ -14,7 +14,8 @@ use fleet_protocol::{Address, AgentId, Mail, News, ScopeId, Ticket};
 use tokio::sync::{Notify, mpsc};
 
 use crate::{
-    Appender, BACKLOG, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, journal_file, locked,
+    Appender, BACKLOG, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, Mark, journal_file,
+    locked,
 };
 
 /// A bus whose journals are files in one folder. Tickets and mail end with the process.
@@ -96,9 +97,9 @@ impl Bus for EmbeddedBus {
         journal_file::create(self.path(name)?, lines).await
     }
 
-    async fn journal_tail(&self, name: &str, mark: u64) -> Result<(Vec<u8>, u64), BusError> {
-        let lines = journal_file::read(self.path(name)?, mark).await?;
-        let mark = mark + lines.len() as u64;
+    async fn journal_tail(&self, name: &str, mark: Mark) -> Result<(Vec<u8>, Mark), BusError> {
+        let lines = journal_file::read(self.path(name)?, mark.bytes).await?;
+        let mark = Mark { bytes: mark.bytes + lines.len() as u64, ..mark };
         Ok((lines, mark))
     }
 

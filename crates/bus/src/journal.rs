@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use fleet_protocol::Format;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Appender, Bus, BusError};
+use crate::{Appender, Bus, BusError, Mark};
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Header<'a> {
@@ -79,14 +79,14 @@ pub async fn read_journal<T: DeserializeOwned>(
 pub struct Tail {
     name: String,
     format: Format,
-    mark: u64,
+    mark: Mark,
     lines_read: usize,
 }
 
 impl Tail {
     /// Starts at the beginning.
     pub fn new(name: &str, format: Format) -> Self {
-        Self { name: name.to_owned(), format, mark: 0, lines_read: 0 }
+        Self { name: name.to_owned(), format, mark: Mark::default(), lines_read: 0 }
     }
 
     /// The entries since the last read.

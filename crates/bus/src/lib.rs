@@ -97,6 +97,13 @@ pub struct JournalInfo {
     pub modified: Moment,
 }
 
+/// How far a journal has been read. Only the start is a mark in one that is ever replaced.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mark {
+    bytes: u64,
+    sequence: u64,
+}
+
 /// A ticket for a worker.
 #[derive(Debug)]
 pub struct Delivery {
@@ -137,12 +144,12 @@ pub trait Bus: Send + Sync {
     /// Stores a whole journal, unless one has that name already.
     async fn create_journal(&self, name: &str, lines: Vec<u8>) -> Result<(), BusError>;
 
-    /// A journal's whole lines after `mark`, and the mark to go on from. Only 0 is a mark in one that is ever replaced.
-    async fn journal_tail(&self, name: &str, mark: u64) -> Result<(Vec<u8>, u64), BusError>;
+    /// A journal's whole lines after `mark`, and the mark to go on from.
+    async fn journal_tail(&self, name: &str, mark: Mark) -> Result<(Vec<u8>, Mark), BusError>;
 
     /// A journal's whole lines. One that does not exist has none.
     async fn journal_lines(&self, name: &str) -> Result<Vec<u8>, BusError> {
-        Ok(self.journal_tail(name, 0).await?.0)
+        Ok(self.journal_tail(name, Mark::default()).await?.0)
     }
 
     /// Every journal, in no order.

@@ -66,6 +66,8 @@ services! {
     book add_prompt((Target, String)) -> Result<(), Refusal>;
     /// Takes a run up again, if it is resumable and has this many conclusions.
     book resume((Target, usize)) -> Result<(), Refusal>;
+    /// Notes that an admin has set a run's limit, or removed it.
+    book note_admins_limit((Target, bool)) -> Result<(), Refusal>;
     /// Stops a run.
     book cancel(Target) -> Result<(), Refusal>;
     /// Says whether the worker of this name may run this attempt.

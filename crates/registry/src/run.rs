@@ -27,6 +27,9 @@ pub struct Run {
     pub key: Option<(String, String)>,
     /// What it may spend each time that it is taken up.
     pub limit: Option<Money>,
+    /// Whether an admin has set its limit for good, which then takes the place of that one.
+    #[serde(default)]
+    pub has_admins_limit: bool,
     /// When it was accepted.
     pub created: Moment,
     /// When it last changed.
@@ -39,6 +42,9 @@ pub struct Run {
     pub stage: Stage,
     /// Why this attempt was told to stop.
     pub halt: Option<Halt>,
+    /// Whether a prompt came after that, and so is still wanted.
+    #[serde(default)]
+    pub has_later_prompt: bool,
     /// One for each attempt that has ended.
     pub conclusions: Vec<Conclusion>,
 }
@@ -86,12 +92,14 @@ impl Run {
             repository: None,
             key: None,
             limit: None,
+            has_admins_limit: false,
             created: Moment::default(),
             updated: Moment::default(),
             prompts: Vec::new(),
             current: 0,
             stage: Stage::Queued,
             halt: None,
+            has_later_prompt: false,
             conclusions: Vec::new(),
         }
     }

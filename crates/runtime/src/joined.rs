@@ -13,7 +13,7 @@ use fleet_api::{
     Client, ClientError, Created, JoinedAnswer, JoinedHold, JoinedNews, JoinedOrders, NewJoin,
 };
 use fleet_budget::{Answer, Command, HoldRequest, Spend};
-use fleet_bus::{locked, now};
+use fleet_bus::locked;
 use fleet_coordinator::{Coordinator, Unavailable};
 use fleet_protocol::{Ending, Halt, ScopeId};
 use tokio::task::JoinSet;
@@ -77,7 +77,8 @@ impl Budget for Joined {
         let hold = JoinedHold { request: HoldRequest { max_tokens, ..request } };
         loop {
             let asked = self.fleet.post(&path, &hold).await;
-            self.is_cut_off.store(asked.is_err(), Ordering::Relaxed);
+            self.is_cut_off
+                .store(matches!(asked, Err(ClientError::Unreachable(_))), Ordering::Relaxed);
             match asked.map_err(|error| Unavailable::Remote(error.to_string()))? {
                 JoinedAnswer { answer: Some(answer) } => return Ok(answer),
                 JoinedAnswer { answer: None } => {}
@@ -86,14 +87,9 @@ impl Budget for Joined {
     }
 
     async fn send(&self, command: Command) -> Result<(), Unavailable> {
-        let news = match &command {
-            Command::Close(hold, closing) => Some(JoinedNews::Closed(hold.clone(), *closing)),
-            Command::Pause(model, until) => {
-                Some(JoinedNews::Limited(model.clone(), until.since(now())))
-            }
-            _ => None,
-        };
-        if let Some(telling) = news.map(|news| self.tell(news)) {
+        // A rate limit is not passed on: it is this machine's key that met it.
+        if let Command::Close(hold, closing) = &command {
+            let telling = self.tell(JoinedNews::Closed(hold.clone(), *closing));
             let mut reports = locked(&self.reports);
             while reports.try_join_next().is_some() {}
             reports.spawn(async { drop(telling.await) });

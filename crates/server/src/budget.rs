@@ -3,7 +3,7 @@
 use fleet_api::{
     BudgetReport, Dollars, NewLimit, NewPace, Nothing, Reconciliation, repository_name,
 };
-use fleet_budget::{Command, Limit};
+use fleet_budget::{Command, Limit, Period};
 use fleet_protocol::{AgentId, HoldId, ScopeId};
 use fleet_registry::{Refusal, Target};
 
@@ -48,6 +48,12 @@ async fn send(caller: &Caller, command: Command) -> Result<Nothing, Problem> {
 
 pub(crate) async fn limit(caller: Caller, new: NewLimit) -> Result<Nothing, Problem> {
     let (scope, period) = (scope(&caller, &new.scope).await?, new.period);
+    if let Some(id) = new.scope.strip_prefix("run:").filter(|_| period == Period::Forever) {
+        caller
+            .link
+            .note_admins_limit((Target::any(&AgentId::new(id)), new.limit_usd.is_some()))
+            .await??;
+    }
     let command = match new.limit_usd {
         Some(Dollars(amount)) => Command::Limit(scope, Limit { amount, period }),
         None => Command::Unlimit(scope, period),

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use fleet_api::{Created, JoinedAnswer, JoinedHold, JoinedNews, JoinedOrders, NewJoin};
 use fleet_budget::{Command, HoldRequest, Limit};
-use fleet_bus::now;
 use fleet_protocol::{AgentId, Ending, Halt, HoldId, ScopeId};
 use fleet_registry::Run;
 use serde_json::json;
@@ -18,9 +17,6 @@ use crate::{
 
 /// How long a request for a hold waits here before its asker is told to ask again.
 const HOLD_WAIT: Duration = Duration::from_secs(10);
-
-/// The longest that someone outside can pause the fleet's calls with one report.
-const LONGEST_PAUSE_MS: u64 = 60_000;
 
 const MAX_NAME_BYTES: usize = 256;
 const MAX_REASON_BYTES: usize = 1_024;
@@ -71,11 +67,7 @@ pub(crate) async fn hear(caller: Caller, news: JoinedNews) -> Result<JoinedOrder
         JoinedNews::Alive => {}
         JoinedNews::Closed(hold, closing) => {
             check_lengths([hold.agent.as_str(), ""])?;
-            link.command(Command::Close(under(&run, &hold), closing)).await?
-        }
-        JoinedNews::Limited(model, millis) => {
-            check_lengths([&model, ""])?;
-            link.command(Command::Pause(model, now().after(millis.min(LONGEST_PAUSE_MS)))).await?
+            link.command(Command::CloseWithin(under(&run, &hold), closing)).await?
         }
         JoinedNews::Ended(mut ending) => {
             if let Ending::Failed(_, text)

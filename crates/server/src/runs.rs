@@ -33,7 +33,7 @@ pub(crate) fn draft(caller: &Caller, title: &str, request: &Value) -> Result<Run
 
 /// Lets a run spend `limit` on top of what it has.
 async fn allow(link: &Link, run: &Run, limit: Option<Money>) -> Result<(), Problem> {
-    let Some(limit) = limit else { return Ok(()) };
+    let Some(limit) = limit.filter(|_| !run.has_admins_limit) else { return Ok(()) };
     let spent = if run.conclusions.is_empty() { Money::ZERO } else { cost(link, run).await? };
     Ok(link.command(Command::Limit(run.scope(), Limit::forever(spent + limit))).await?)
 }
@@ -155,6 +155,11 @@ pub(crate) async fn resume(caller: Caller, how: Resumption) -> Result<Nothing, P
             (false, true) => "the run has not ended",
             (false, false) => "the run has nothing left to do; send it a message to go on",
         }));
+    }
+    if run.has_admins_limit && how.max_budget_usd.is_some() {
+        return Err(Problem::conflict(
+            "an admin has set this run's limit, and only `fleet budget` changes it",
+        ));
     }
     let asked = how.max_budget_usd.map(|asked| caller.server.ceiling.run_limit(Some(asked)));
     allow(link, &run, asked.transpose()?.flatten().or(run.limit)).await?;

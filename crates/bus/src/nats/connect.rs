@@ -4,9 +4,11 @@ use std::{path::PathBuf, time::Duration};
 
 use async_nats::{
     ConnectOptions, ServerAddr,
-    jetstream::{self, object_store, stream},
+    jetstream::{self, stream},
 };
 use futures::TryStreamExt;
+
+use percent_encoding::percent_decode_str;
 
 use super::store::{Shelf, Store, failed};
 use crate::BusError;
@@ -17,12 +19,15 @@ const DEFAULT_LEASE: Duration = Duration::from_secs(12);
 /// How long mail is kept. Journals and tickets are kept until they are removed.
 const PASSING_AGE: Duration = Duration::from_secs(7 * 86_400);
 
+const PING_EVERY: Duration = Duration::from_secs(1);
+const CONNECT_TIME: Duration = Duration::from_secs(2);
+
 const MAX_PREFIX_BYTES: usize = 32;
 
 /// Where NATS is, and how a fleet uses it.
 #[derive(Clone)]
 pub struct NatsConfig {
-    /// One or more URLs, separated by commas. `tls://` demands TLS.
+    /// One or more URLs, separated by commas. `tls://` demands TLS, and the first may hold a token or a password.
     pub url: String,
     /// Starts every subject and stream name, so that fleets can share a NATS account.
     pub prefix: String,
@@ -86,18 +91,7 @@ pub(super) async fn open(config: &NatsConfig) -> Result<Store, BusError> {
             "its streams were created with {kept} replicas; raise that in NATS first"
         )));
     }
-    let blobs = async |name: &str, max_age| {
-        let bucket = format!("{prefix}_{name}");
-        if let Ok(existing) = context.get_object_store(&bucket).await {
-            return Ok(existing);
-        }
-        let config =
-            object_store::Config { bucket, max_age, num_replicas: replicas, ..Default::default() };
-        context.create_object_store(config).await.map_err(failed)
-    };
-    let (lasting_blobs, passing_blobs) =
-        (blobs("lasting", Duration::ZERO).await?, blobs("passing", PASSING_AGE).await?);
-    Ok(Store { client, context, prefix: prefix.clone(), streams, lasting_blobs, passing_blobs })
+    Ok(Store { client, context, prefix: prefix.clone(), streams })
 }
 
 async fn connect(config: &NatsConfig) -> Result<async_nats::Client, BusError> {
@@ -106,7 +100,19 @@ async fn connect(config: &NatsConfig) -> Result<async_nats::Client, BusError> {
         config.url.split(',').map(|url| url.trim().parse()).collect();
     let servers =
         servers.map_err(|_| failed("its address must be a URL such as nats://host:4222"))?;
-    let mut options = ConnectOptions::new().name("fleet");
+    // A server that freezes must be left well within a lease.
+    let mut options = ConnectOptions::new()
+        .name("fleet")
+        .ping_interval(PING_EVERY)
+        .connection_timeout(CONNECT_TIME);
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    match servers.first().map(|server: &ServerAddr| (server.username(), server.password())) {
+        Some((Some(user), Some(password))) => {
+            options = options.user_and_password(decoded(user), decoded(password))
+        }
+        Some((Some(token), None)) => options = options.token(decoded(token)),
+        _ => {}
+    }
     if let Some(file) = &config.credentials_file {
         options = options
             .credentials_file(file)
@@ -129,9 +135,9 @@ fn stream_config(shelf: Shelf, config: &NatsConfig, replicas: usize) -> stream::
         ..Default::default()
     };
     match shelf {
-        Shelf::Journals => usual,
+        Shelf::Journals | Shelf::Blobs => usual,
         Shelf::Tickets => stream::Config { retention: stream::RetentionPolicy::WorkQueue, ..usual },
-        Shelf::Mail => stream::Config { max_age: PASSING_AGE, ..usual },
+        Shelf::Mail | Shelf::Parcels => stream::Config { max_age: PASSING_AGE, ..usual },
         Shelf::Leases => {
             stream::Config { max_age: config.lease, duplicate_window: config.lease, ..usual }
         }

@@ -1,5 +1,7 @@
 //! A journal as a subject. Each entry names its writer and must follow that writer's last, so a claim fences whoever wrote
 //! before it. Claiming and letting go are entries with no lines.
+//!
+//! Each also says how many bytes came before it. So a store that has lost one gives an error and never a shorter ledger.
 
 use std::sync::Arc;
 
@@ -13,15 +15,25 @@ use super::{
     Node, lease,
     store::{OPENING, Shelf, Store, failed},
 };
-use crate::{Appender, BusError, JournalInfo, locked, moment_of};
+use crate::{Appender, BusError, JournalInfo, Mark, locked, moment_of};
 
 const WRITER: &str = "Fleet-Writer";
+const OFFSET: &str = "Fleet-Offset";
+
+/// How often a journal is read before an error counts. Its writer may be replacing it meanwhile.
+const READINGS: usize = 3;
 
 pub(super) struct Claim {
     node: Arc<Node>,
     name: String,
-    /// The sequence of its last entry, once it has one.
-    last: Option<u64>,
+    /// Where it ends, once it is claimed.
+    end: Option<Mark>,
+}
+
+fn header(name: &'static str, value: impl ToString) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    headers.insert(name, value.to_string());
+    headers
 }
 
 pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<(Claim, Vec<u8>), BusError> {
@@ -29,9 +41,8 @@ pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<(Claim, Vec<u8
     if !locked(&node.claims).insert(name.to_owned()) {
         return Err(busy());
     }
-    let mut claim = Claim { node: node.clone(), name: name.to_owned(), last: None };
-    let mut is_new = false;
-    while claim.last.is_none() {
+    let mut claim = Claim { node: node.clone(), name: name.to_owned(), end: None };
+    loop {
         let last = node.store.last(Shelf::Journals, name).await?;
         let writer =
             last.as_ref().and_then(|last| last.headers.get(WRITER)).map(|writer| writer.as_str());
@@ -40,30 +51,51 @@ pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<(Claim, Vec<u8
         {
             return Err(busy());
         }
-        is_new = last.is_none();
-        let after = last.map_or(0, |last| last.sequence);
-        claim.last = claim.put(HeaderMap::new(), Bytes::new(), after).await?;
+        // It is read first, so that the claim can say how long it is, and fails if it has grown since.
+        let (lines, end) = match &last {
+            Some(_) => tail(&node.store, name, Mark::default()).await?,
+            None => Default::default(),
+        };
+        if end.sequence == last.map_or(0, |last| last.sequence)
+            && let Some(sequence) =
+                claim.put(header(OFFSET, end.bytes), Bytes::new(), end.sequence).await?
+        {
+            claim.end = Some(Mark { sequence, ..end });
+            return Ok((claim, lines));
+        }
     }
-    Ok((claim, if is_new { Vec::new() } else { tail(&node.store, name, 0).await?.0 }))
-}
-
-fn opening() -> HeaderMap {
-    let mut headers = HeaderMap::new();
-    headers.insert(OPENING, "1");
-    headers
 }
 
 pub(super) async fn create(node: &Node, name: &str, lines: Vec<u8>) -> Result<(), BusError> {
     node.lease.check()?;
-    node.store.put(Shelf::Journals, name, opening(), lines.into(), Some(0)).await.map(drop)
+    node.store.put(Shelf::Journals, name, header(OPENING, 1), lines.into(), Some(0)).await.map(drop)
+}
+
+/// It is emptied first, so that a removal that is cut short leaves nothing half there.
+pub(super) async fn remove(node: &Arc<Node>, name: &str) -> Result<(), BusError> {
+    if node.store.last(Shelf::Journals, name).await?.is_none() {
+        return Ok(());
+    }
+    let (mut claim, _) = claim(node, name).await?;
+    let emptied = claim.follow_last(header(OPENING, 1), 0, Vec::new()).await?;
+    node.store.erase(Shelf::Journals, name, emptied).await.inspect(|()| claim.end = None)
 }
 
 impl Claim {
-    async fn follow_last(&mut self, headers: HeaderMap, lines: Vec<u8>) -> Result<u64, BusError> {
-        let stored = self.put(headers, lines.into(), self.last.unwrap_or(0)).await?;
-        Ok(*self.last.insert(stored.ok_or_else(|| BusError::Busy(self.name.clone()))?))
+    async fn follow_last(
+        &mut self,
+        headers: HeaderMap,
+        offset: u64,
+        lines: Vec<u8>,
+    ) -> Result<u64, BusError> {
+        let bytes = offset + lines.len() as u64;
+        let stored = self.put(headers, lines.into(), self.end.unwrap_or_default().sequence).await?;
+        let sequence = stored.ok_or_else(|| BusError::Busy(self.name.clone()))?;
+        self.end = Some(Mark { sequence, bytes });
+        Ok(sequence)
     }
 
+    /// The lease is checked afterwards too, so that a process that was frozen meanwhile does not act on its entry.
     async fn put(
         &self,
         mut headers: HeaderMap,
@@ -73,32 +105,26 @@ impl Claim {
         let Node { store, lease, .. } = &*self.node;
         lease.check()?;
         headers.insert(WRITER, lease.holder.as_str());
-        let stored = lease
-            .lost
-            .run_until_cancelled(store.put(
-                Shelf::Journals,
-                &self.name,
-                headers,
-                lines,
-                Some(after),
-            ))
-            .await;
-        stored.ok_or(BusError::LeaseLost)?
+        let storing = store.put(Shelf::Journals, &self.name, headers, lines, Some(after));
+        let stored = lease.lost.run_until_cancelled(storing).await;
+        lease.check().and(stored.ok_or(BusError::LeaseLost))?
     }
 }
 
 #[async_trait]
 impl Appender for Claim {
     async fn append(&mut self, lines: Vec<u8>) -> Result<(), BusError> {
-        self.follow_last(HeaderMap::new(), lines).await.map(drop)
+        let offset = self.end.unwrap_or_default().bytes;
+        self.follow_last(header(OFFSET, offset), offset, lines).await.map(drop)
     }
 
     /// What could not be erased is passed over by readers, and goes with the next replacement.
     async fn replace(&mut self, lines: Vec<u8>) -> Result<(), BusError> {
-        let sequence = self.follow_last(opening(), lines).await?;
+        let last = self.end.unwrap_or_default().sequence;
+        self.follow_last(header(OPENING, 1), 0, lines).await?;
         let (node, name) = (self.node.clone(), self.name.clone());
         self.node.errand(async move {
-            let _ = node.store.erase(Shelf::Journals, &name, sequence).await;
+            let _ = node.store.erase(Shelf::Journals, &name, last).await;
         });
         Ok(())
     }
@@ -108,13 +134,11 @@ impl Drop for Claim {
     /// If this entry is lost, the journal is free when the lease ends.
     fn drop(&mut self) {
         locked(&self.node.claims).remove(&self.name);
-        if let Some(last) = self.last {
+        if let Some(Mark { sequence, bytes }) = self.end {
             let (node, name) = (self.node.clone(), std::mem::take(&mut self.name));
             self.node.errand(async move {
-                let _ = node
-                    .store
-                    .put(Shelf::Journals, &name, HeaderMap::new(), Bytes::new(), Some(last))
-                    .await;
+                let (headers, after) = (header(OFFSET, bytes), Some(sequence));
+                let _ = node.store.put(Shelf::Journals, &name, headers, Bytes::new(), after).await;
             });
         }
     }
@@ -123,12 +147,32 @@ impl Drop for Claim {
 pub(super) async fn tail(
     store: &Store,
     name: &str,
-    mut mark: u64,
-) -> Result<(Vec<u8>, u64), BusError> {
+    mark: Mark,
+) -> Result<(Vec<u8>, Mark), BusError> {
+    for _ in 1..READINGS {
+        if let Ok(read) = read(store, name, mark).await {
+            return Ok(read);
+        }
+    }
+    read(store, name, mark).await
+}
+
+async fn read(store: &Store, name: &str, mut mark: Mark) -> Result<(Vec<u8>, Mark), BusError> {
     let mut lines = Vec::new();
-    for entry in store.entries(Shelf::Journals, name, mark).await? {
-        lines.extend(store.body(Shelf::Journals, &entry.headers, &entry.payload).await?);
-        mark = entry.sequence;
+    for entry in store.entries(Shelf::Journals, name, mark.sequence).await? {
+        let offset = entry.headers.get(OFFSET).and_then(|it| it.as_str().parse().ok()).unwrap_or(0);
+        mark.sequence = entry.sequence;
+        if offset > mark.bytes {
+            let line = lines.iter().filter(|byte| **byte == b'\n').count() + 1;
+            let cause = format!("NATS has lost {} bytes of it", offset - mark.bytes);
+            return Err(BusError::Damaged { name: name.to_owned(), line, cause });
+        }
+        // A 2.9 cluster can let a late entry of a writer without a lease follow the same one as its heir's.
+        if offset == mark.bytes {
+            let body = store.body(Shelf::Journals, &entry.headers, &entry.payload).await?;
+            mark.bytes += body.len() as u64;
+            lines.extend(body);
+        }
     }
     Ok((lines, mark))
 }

@@ -58,9 +58,17 @@ impl Lease {
         let due = locked(&self.renewed).1 + self.length / RENEWALS_PER_LEASE;
         tokio::time::sleep_until(due).await;
         self.check()?;
-        tokio::time::timeout_at(self.deadline(), self.extend(store))
-            .await
-            .map_err(|_| BusError::LeaseLost)?
+        // A server that is cut off from its peers still answers pings, and only another can renew the lease.
+        let trying_others = async {
+            loop {
+                tokio::time::sleep(self.length / 4).await;
+                let _ = store.client.force_reconnect().await;
+            }
+        };
+        tokio::select! {
+            renewed = self.extend(store) => renewed,
+            _ = tokio::time::timeout_at(self.deadline(), trying_others) => Err(BusError::LeaseLost),
+        }
     }
 
     /// A lease that has expired has no last renewal to follow, so it cannot come back.

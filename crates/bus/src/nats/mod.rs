@@ -2,6 +2,7 @@
 //!
 //! It uses nothing newer than NATS 2.9, whose servers accept newer options and silently ignore them.
 
+mod blob;
 mod connect;
 mod journal;
 mod lease;
@@ -26,7 +27,7 @@ use store::{Shelf, Store};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{Appender, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox};
+use crate::{Appender, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, Mark};
 
 /// What a bus shares with its tasks and its appenders.
 struct Node {
@@ -124,7 +125,7 @@ impl Bus for NatsBus {
         journal::create(&self.node, name, lines).await
     }
 
-    async fn journal_tail(&self, name: &str, mark: u64) -> Result<(Vec<u8>, u64), BusError> {
+    async fn journal_tail(&self, name: &str, mark: Mark) -> Result<(Vec<u8>, Mark), BusError> {
         journal::tail(&self.node.store, name, mark).await
     }
 
@@ -133,8 +134,7 @@ impl Bus for NatsBus {
     }
 
     async fn remove_journal(&self, name: &str) -> Result<(), BusError> {
-        let _claim = journal::claim(&self.node, name).await?;
-        self.node.store.erase(Shelf::Journals, name, u64::MAX).await
+        journal::remove(&self.node, name).await
     }
 
     async fn submit(&self, ticket: Ticket) {

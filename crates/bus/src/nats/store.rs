@@ -1,20 +1,25 @@
-//! Entries of any size, in order under their keys.
+//! Entries in order under their keys.
+//!
+//! Nothing here purges, and so neither is the object store used: a clustered 2.9 server that restarts replays the purge
+//! of one subject as that of the whole stream.
 
 use std::{fmt::Display, time::Duration};
 
 use async_nats::{
-    Client, HeaderMap,
+    Client, HeaderMap, header,
     jetstream::{
         Context,
         context::PublishErrorKind,
         message::{PublishMessage, StreamMessage},
-        object_store::ObjectStore,
+        response::Response,
         stream::{RawMessageError, RawMessageErrorKind, Stream},
     },
 };
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::{io::AsyncReadExt, time::Instant};
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::BusError;
@@ -22,15 +27,15 @@ use crate::BusError;
 pub(super) const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// How long a request is tried again. It outlasts the election of a new leader.
-const PATIENCE: Duration = Duration::from_secs(15);
+const PATIENCE: Duration = Duration::from_secs(20);
 
-/// The server's limit on a message counts its headers too.
-const HEADER_ROOM: usize = 4_096;
+/// How long one try waits. A request that was sent to a leader as it died is never answered.
+const ANSWER_TIME: Duration = Duration::from_secs(3);
+const LEASE_ANSWER_TIME: Duration = Duration::from_secs(1);
 
 /// Marks an entry before which nothing of its key counts.
 pub(super) const OPENING: &str = "Fleet-Opening";
 
-const BLOB: &str = "Fleet-Blob";
 const ESCAPED_IN_SUBJECTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 /// The streams of a fleet.
@@ -40,13 +45,18 @@ pub(super) enum Shelf {
     Tickets,
     Mail,
     Leases,
+    /// The large bodies of journals and tickets.
+    Blobs,
+    /// Those of everything else, which expire.
+    Parcels,
 }
 
 impl Shelf {
-    pub(super) const ALL: [Self; 4] = [Self::Journals, Self::Tickets, Self::Mail, Self::Leases];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Journals, Self::Tickets, Self::Mail, Self::Leases, Self::Blobs, Self::Parcels];
 
     pub(super) fn name(self) -> &'static str {
-        ["journals", "tickets", "mail", "leases"][self as usize]
+        ["journals", "tickets", "mail", "leases", "blobs", "parcels"][self as usize]
     }
 }
 
@@ -56,8 +66,6 @@ pub(super) struct Store {
     pub(super) prefix: String,
     /// In the order of [`Shelf::ALL`].
     pub(super) streams: Vec<Stream>,
-    pub(super) lasting_blobs: ObjectStore,
-    pub(super) passing_blobs: ObjectStore,
 }
 
 pub(super) fn escaped(key: &str) -> impl Display {
@@ -69,11 +77,14 @@ pub(super) fn failed(cause: impl Display) -> BusError {
 }
 
 async fn patiently<T, E: Display, F: Future<Output = Result<T, E>>>(
+    shelf: Shelf,
     attempt: impl Fn() -> F,
 ) -> Result<T, BusError> {
     let deadline = Instant::now() + PATIENCE;
+    let answer_time = if shelf == Shelf::Leases { LEASE_ANSWER_TIME } else { ANSWER_TIME };
     loop {
-        match attempt().await.map_err(failed) {
+        let answer = tokio::time::timeout(answer_time, attempt()).await;
+        match answer.map_err(|_| failed("it gave no answer")).and_then(|it| it.map_err(failed)) {
             Err(_) if Instant::now() < deadline => tokio::time::sleep(RETRY_DELAY).await,
             done => return done,
         }
@@ -98,35 +109,8 @@ impl Store {
         format!("{}.{}.{}", self.prefix, shelf.name(), escaped(key))
     }
 
-    fn blobs(&self, shelf: Shelf) -> &ObjectStore {
-        if matches!(shelf, Shelf::Journals | Shelf::Tickets) {
-            &self.lasting_blobs
-        } else {
-            &self.passing_blobs
-        }
-    }
-
-    /// What to send for a body. One past the server's payload limit is stored as a blob, which the headers then name.
-    pub(super) async fn fit(
-        &self,
-        shelf: Shelf,
-        headers: &mut HeaderMap,
-        body: Bytes,
-    ) -> Result<Bytes, BusError> {
-        if body.len() + HEADER_ROOM <= self.client.max_payload() {
-            return Ok(body);
-        }
-        let name = Uuid::new_v4().to_string();
-        Box::pin(patiently(|| async {
-            self.blobs(shelf).put(name.as_str(), &mut &body[..]).await
-        }))
-        .await?;
-        headers.insert(BLOB, name);
-        Ok(Bytes::new())
-    }
-
-    /// Stores an entry and returns its sequence. With `after`, it does so only if that is the sequence of the key's last
-    /// entry, or 0 for none, and otherwise returns `None`.
+    /// Stores an entry of any size and returns its sequence. With `after`, it does so only if that is the sequence of the
+    /// key's last entry, or 0 for none, and otherwise returns `None`.
     pub(super) async fn put(
         &self,
         shelf: Shelf,
@@ -135,39 +119,54 @@ impl Store {
         body: Bytes,
         after: Option<u64>,
     ) -> Result<Option<u64>, BusError> {
-        let (id, body) = (Uuid::new_v4().to_string(), self.fit(shelf, &mut headers, body).await?);
-        // A timeout leaves it unknown whether the entry was stored. The id makes a second try harmless.
-        let mut message =
-            PublishMessage::build().payload(body).headers(headers.clone()).message_id(&id);
-        if let Some(sequence) = after {
-            message = message.expected_last_subject_sequence(sequence);
-        }
-        let stored = patiently(|| async {
-            match self.context.send_publish(self.subject(shelf, key), message.clone()).await?.await
-            {
-                Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
-                stored => stored.map(|ack| Some(ack.sequence)),
-            }
-        });
-        let stored = stored.await?;
+        let body = self.fit(shelf, &mut headers, body).await?;
+        let stored = self.put_small(shelf, key, headers.clone(), body, after).await?;
         if stored.is_none() {
             self.drop_blob(shelf, &headers).await;
         }
         Ok(stored)
     }
 
-    /// Only a stream's leader answers these two, so they are never behind.
+    pub(super) async fn put_small(
+        &self,
+        shelf: Shelf,
+        key: &str,
+        headers: HeaderMap,
+        body: Bytes,
+        after: Option<u64>,
+    ) -> Result<Option<u64>, BusError> {
+        // A timeout leaves it unknown whether the entry was stored. The id makes a second try harmless.
+        let (id, subject) = (Uuid::new_v4().to_string(), self.subject(shelf, key));
+        let mut message = PublishMessage::build().payload(body).headers(headers).message_id(&id);
+        if let Some(sequence) = after {
+            message = message.expected_last_subject_sequence(sequence);
+        }
+        let stored = patiently(shelf, || async {
+            match self.context.send_publish(subject.clone(), message.clone()).await?.await {
+                Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
+                stored => stored.map(|ack| Some(ack.sequence)),
+            }
+        });
+        if let Some(sequence) = stored.await? {
+            return Ok(Some(sequence));
+        }
+        // A cluster checks the sequence before the id, so what is in the way may be this entry's own first try.
+        let is_own = |entry: &StreamMessage| {
+            entry.headers.get(header::NATS_MESSAGE_ID).is_some_and(|it| it.as_str() == id)
+        };
+        let rival = Box::pin(self.next(shelf, &subject, after.unwrap_or(0))).await?;
+        Ok(rival.filter(is_own).map(|entry| entry.sequence))
+    }
+
+    /// Only a stream's leader answers these two.
     pub(super) async fn last(
         &self,
         shelf: Shelf,
         key: &str,
     ) -> Result<Option<StreamMessage>, BusError> {
-        patiently(|| async {
-            found(
-                self.stream(shelf).get_last_raw_message_by_subject(&self.subject(shelf, key)).await,
-            )
-        })
-        .await
+        let subject = self.subject(shelf, key);
+        let ask = || self.stream(shelf).get_last_raw_message_by_subject(&subject);
+        patiently(shelf, || async { found(ask().await) }).await
     }
 
     pub(super) async fn next(
@@ -183,7 +182,7 @@ impl Store {
                 .sequence(after + 1)
                 .send()
         };
-        patiently(|| async { found(ask().await) }).await
+        patiently(shelf, || async { found(ask().await) }).await
     }
 
     /// A key's entries after a sequence. A search that finds nothing reads the rest of the stream, so none is made.
@@ -198,9 +197,9 @@ impl Store {
         if after < last.sequence && last.headers.get(OPENING).is_some() {
             return Ok(vec![last]);
         }
-        while after < last.sequence
-            && let Some(entry) = self.next(shelf, &subject, after).await?
-        {
+        while after < last.sequence {
+            let entry = self.next(shelf, &subject, after).await?;
+            let entry = entry.ok_or_else(|| failed(format!("{key} went while it was read")))?;
             after = entry.sequence;
             if entry.headers.get(OPENING).is_some() {
                 entries.clear();
@@ -210,50 +209,21 @@ impl Store {
         Ok(entries)
     }
 
-    /// An entry's body, wherever it is.
-    pub(super) async fn body(
-        &self,
-        shelf: Shelf,
-        headers: &HeaderMap,
-        payload: &Bytes,
-    ) -> Result<Bytes, BusError> {
-        let Some(name) = headers.get(BLOB) else { return Ok(payload.clone()) };
-        let read = || async {
-            let mut body = Vec::new();
-            self.blobs(shelf)
-                .get(name.as_str())
-                .await
-                .map_err(failed)?
-                .read_to_end(&mut body)
-                .await
-                .map_err(failed)?;
-            Ok::<_, BusError>(body.into())
-        };
-        Box::pin(patiently(read)).await
-    }
-
-    /// One that is left behind wastes room and nothing more.
-    pub(super) async fn drop_blob(&self, shelf: Shelf, headers: &HeaderMap) {
-        if let Some(name) = headers.get(BLOB) {
-            let _ = self.blobs(shelf).delete(name.as_str()).await;
-        }
-    }
-
-    /// Removes a key's entries before a sequence, and then their blobs, so that no entry is ever left without its body.
-    pub(super) async fn erase(&self, shelf: Shelf, key: &str, before: u64) -> Result<(), BusError> {
-        let (mut after, mut headers, subject) = (0, Vec::new(), self.subject(shelf, key));
-        while let Some(entry) = self.next(shelf, &subject, after).await?
-            && entry.sequence < before
+    /// Removes a key's entries up to a sequence, oldest first, each before its blob.
+    pub(super) async fn erase(&self, shelf: Shelf, key: &str, up_to: u64) -> Result<(), BusError> {
+        let (mut after, subject) = (0, self.subject(shelf, key));
+        let deletion =
+            format!("STREAM.MSG.DELETE.{}", self.stream(shelf).cached_info().config.name);
+        while after < up_to
+            && let Some(entry) = self.next(shelf, &subject, after).await?
+            && entry.sequence <= up_to
         {
             after = entry.sequence;
-            headers.extend(Some(entry.headers).filter(|headers| headers.get(BLOB).is_some()));
-        }
-        if after > 0 {
-            let purge = || self.stream(shelf).purge().filter(&subject).sequence(after + 1);
-            patiently(|| purge().into_future()).await?;
-        }
-        for headers in &headers {
-            self.drop_blob(shelf, headers).await;
+            // An error in the answer says that it has gone already.
+            let which = json!({"seq": after, "no_erase": true});
+            let _: Response<IgnoredAny> =
+                patiently(shelf, || self.context.request(deletion.clone(), &which)).await?;
+            self.drop_blob(shelf, &entry.headers).await;
         }
         Ok(())
     }

@@ -111,3 +111,17 @@ async fn a_credentials_file_gets_in_where_nobody_else_does() {
     assert_works(NatsConfig { credentials_file: Some(file), ..NatsConfig::new(server.url()) })
         .await;
 }
+
+#[tokio::test]
+async fn a_url_may_hold_a_password_or_a_token() {
+    for (rule, secret) in
+        [("user: fleet, password: \"a@b\"", "fleet:a%40b"), ("token: sesame", "sesame")]
+    {
+        let server = NatsServer::start(&format!("authorization {{ {rule} }}"));
+        let with = |secret| NatsConfig::new(server.url().replace("//", &format!("//{secret}@")));
+        assert!(NatsBus::connect(&with(secret)).await.is_ok());
+        assert!(
+            !NatsBus::connect(&with("wrong")).await.err().unwrap().to_string().contains("wrong")
+        );
+    }
+}

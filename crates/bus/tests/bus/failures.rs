@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use fleet_bus::{Bus, BusError, NatsBus, NatsConfig};
+use fleet_bus::{Bus, BusError, NatsBus, NatsConfig, read_journal, write_once};
 use fleet_protocol::{Halt, Mail};
 use fleet_testkit::NatsServer;
 
-use crate::{address, eventually, join, open, ticket};
+use crate::{FORMAT, address, eventually, join, open, ticket};
 
 #[tokio::test]
 async fn a_journal_is_busy_for_other_processes_until_its_writer_lets_go() {
@@ -103,4 +103,35 @@ async fn with_three_replicas_each_server_in_turn_can_die_under_a_writer() {
     }
     drop(journal);
     assert_eq!(open(&bus).await.unwrap().1, Vec::from_iter(0..60));
+}
+
+#[tokio::test]
+async fn servers_that_restart_after_removals_still_have_every_other_journal() {
+    let mut servers = NatsServer::cluster();
+    let url = servers.each_ref().map(NatsServer::url).join(",");
+    let config = NatsConfig { lease: Duration::from_secs(60), ..NatsConfig::new(url) };
+    let bus = eventually(async || NatsBus::connect(&config).await).await;
+    let large = "x".repeat(3 << 20);
+    for name in ["kept", "removed"] {
+        write_once(&bus, name, FORMAT, &large).await.unwrap();
+    }
+    bus.remove_journal("removed").await.unwrap();
+    servers.iter_mut().for_each(NatsServer::restart);
+    let kept = eventually(async || read_journal::<String>(&bus, "kept", FORMAT).await).await;
+    assert!(kept == [large]);
+}
+
+#[tokio::test]
+async fn a_journal_that_has_lost_an_entry_is_refused_and_not_read_short() {
+    let server = NatsServer::start("");
+    let bus = join(&server, 12).await;
+    let (mut journal, _) = open(&bus).await.unwrap();
+    for number in 1..=3 {
+        journal.append(&[number]).await.unwrap();
+    }
+    drop(journal);
+    let operator = async_nats::jetstream::new(async_nats::connect(server.url()).await.unwrap());
+    assert!(operator.get_stream("fleet_journals").await.unwrap().delete_message(3).await.unwrap());
+    let error = open(&bus).await.err().unwrap().to_string();
+    assert!(error.contains("NATS has lost 2 bytes"), "{error}");
 }

@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use super::{RETRY_DELAY, ServeFlags, log, under_leases, until_signalled};
 
 const SECONDS_PER_DAY: u64 = 86_400;
+const SHORTEST_SAFE_TOKEN: usize = 16;
 
 /// How long requests in progress get once the server has been told to stop.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
@@ -37,7 +38,12 @@ pub(crate) async fn serve(flags: ServeFlags) -> anyhow::Result<ExitCode> {
     let (variables, nats) = (Variables::of_process(), flags.worker.nats.config());
     let mut greeting = Vec::new();
     let secret = match (variables.text("FLEET_TOKEN"), &nats) {
-        (Some(secret), _) => secret,
+        (Some(secret), _) => {
+            if secret.len() < SHORTEST_SAFE_TOKEN {
+                log("FLEET_TOKEN is short enough to guess; use a long random text");
+            }
+            secret
+        }
         (None, Some(_)) => {
             bail!("set FLEET_TOKEN to a long random text, which becomes the first admin token")
         }

@@ -83,7 +83,10 @@ impl Book {
         if !run.prompts.contains(&prompt) {
             self.check_room(run)?;
             let (number, has_ended) = (run.number, run.stage == Stage::Ended);
-            self.update(number, |run| run.prompts.push(prompt));
+            self.update(number, |run| {
+                run.prompts.push(prompt);
+                run.has_later_prompt = run.halt.is_some();
+            });
             if has_ended {
                 self.take_up(number, true);
             }
@@ -99,6 +102,14 @@ impl Book {
             let is_unfinished = run.conclusions.last().is_some_and(|last| last.is_unfinished);
             self.take_up(run.number, !is_unfinished);
         }
+        Ok(())
+    }
+
+    pub(crate) fn note_admins_limit(
+        &mut self,
+        (target, is_set): (Target, bool),
+    ) -> Result<(), Refusal> {
+        self.update(self.find(&target)?.number, |run| run.has_admins_limit = is_set);
         Ok(())
     }
 
@@ -143,7 +154,7 @@ impl Book {
         } else if run.halt.is_none() || halt == Halt::Interrupted {
             self.effects
                 .extend((!run.is_joined()).then(|| Effect::Halt(run.address(), halt.clone())));
-            self.update(number, |run| run.halt = Some(halt));
+            self.update(number, |run| (run.halt, run.has_later_prompt) = (Some(halt), false));
         }
     }
 
@@ -185,14 +196,14 @@ impl Book {
 
     pub(super) fn end(&mut self, number: u64, conclusion: Conclusion) {
         let run = &self.runs[&number];
-        let goes_on = run.waiting_prompts() > 0
-            && run.halt.is_none()
-            && !matches!(conclusion.ending, Ending::Halted(Halt::Budget(_) | Halt::Interrupted));
+        let was_stopped = run.halt.is_some()
+            || matches!(conclusion.ending, Ending::Halted(Halt::Budget(_) | Halt::Interrupted));
+        let goes_on = run.waiting_prompts() > 0 && (!was_stopped || run.has_later_prompt);
         let (was_queued, id) = (run.stage == Stage::Queued, run.id.to_string());
         self.effects.push(Effect::Close(run.attempt()));
         self.approvals.retain(|_, approval| approval.request.run != id);
         self.update(number, |run| {
-            (run.stage, run.halt) = (Stage::Ended, None);
+            (run.stage, run.halt, run.has_later_prompt) = (Stage::Ended, None, false);
             run.conclusions.push(conclusion);
         });
         if was_queued {

@@ -101,3 +101,15 @@ fn the_next_coordinator_repeats_what_may_be_undone_from_the_changes_or_a_checkpo
         assert_eq!(Vec::from_iter(effects).join(", "), expected);
     }
 }
+
+#[test]
+fn a_message_that_follows_a_cancel_is_taken_even_before_the_run_has_stopped() {
+    let book = &mut recovered(Vec::new());
+    let target = accept(book, "a", &["first"]);
+    let first = book.run(target.clone()).unwrap();
+    book.start((first.id.clone(), first.attempt(), String::new()));
+    book.cancel(target.clone()).unwrap();
+    book.add_prompt((target.clone(), "instead".to_owned())).unwrap();
+    conclude(book, &first, "x");
+    assert_eq!(book.run(target).unwrap().status(), Status::Queued);
+}

@@ -95,7 +95,7 @@ fn insist(apis: &[Api], request: &str, key: &str, body: &Value) -> Value {
     let mut turns = apis.iter().cycle();
     fleet_testkit::eventually(request, || {
         let mut api = turns.next()?.clone();
-        api.patience = Duration::from_secs(3);
+        api.patience = Duration::from_secs(5);
         let (status, answer) = api.send(request, &[("idempotency-key", key)], body.to_string());
         assert!([0, 200, 503].contains(&status), "{request}: {status} {answer}");
         serde_json::from_str(&answer).ok().filter(|_| status == 200)
