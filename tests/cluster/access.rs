@@ -213,3 +213,32 @@ fn what_the_operator_allows_runs_without_fleets_credentials() {
     let escape = api.result(&api.submit("Go", json!({"cwd": machine.path("work/way-out")})));
     assert!(escape["errors"].to_string().contains("leads outside") && model.calls().len() == 2);
 }
+
+#[test]
+fn a_lower_ceiling_binds_the_runs_that_came_before() {
+    let model = stepping([bash("true")]);
+    let (api, mut server) = alone(&model, &["--allow=commands"]);
+    let ended = api.submit("Go", json!({"allowedTools": ["Bash"]}));
+    api.result(&ended);
+    api.call("PUT /v1/pause", json!({"paused": true}));
+    let [asked, unasked] =
+        [json!({"allowedTools": ["Bash"]}), json!({})].map(|it| api.submit("Go", it));
+    server.kill();
+    let (fleet, state) =
+        (env!("CARGO_BIN_EXE_fleet").as_ref(), server.home().join(".local/state/fleet"));
+    let lower = Process::start_with(fleet, &model, &["serve", "--listen=127.0.0.1:0"], |it| {
+        it.env("FLEET_STATE_DIR", state)
+    });
+    let api = lower.api();
+    api.call("PUT /v1/pause", json!({"paused": false}));
+    assert_refuses(
+        &api,
+        &format!("POST /v1/runs/{ended}/messages"),
+        json!({"prompt": "More"}),
+        403,
+        "--allow commands",
+    );
+    assert!(api.result(&asked)["errors"].to_string().contains("--allow commands"));
+    api.result(&unasked);
+    assert!(model.calls().len() == 4 && !last_request(&model).tool_names().contains(&"Bash"));
+}

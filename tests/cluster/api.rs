@@ -235,6 +235,7 @@ fn bad_requests_are_refused_with_their_cause_and_start_nothing() {
     for (options, cause) in [
         (json!({"max_turns": 3}), "unknown field `max_turns`"),
         (json!({"maxTurns": "3"}), "options.maxTurns"),
+        (json!({"model": "opus", "thinking": {"type": "disabled"}}), "thinking"),
         (json!({"maxBudgetUsd": -1}), "options.maxBudgetUsd"),
         (json!({"allowedTools": ["Read("]}), "Read("),
         (json!({"agents": {"a": {}}}), "agents"),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use fleet_testkit::{Gate, Reply, ScriptedModel, eventually};
+use fleet_testkit::{Gate, Process, Reply, ScriptedModel, eventually};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
@@ -168,7 +168,7 @@ fn readers_spread_over_workers_and_see_their_parents_edits_by_its_paths() {
     eventually("each worker says so", || (working() == [2, 2, 2]).then_some(()));
     gate.open();
     assert_eq!(cluster.api.result(&id)["result"].as_str().unwrap().matches("written").count(), 6);
-    let copies = |worker: &fleet_testkit::Process| {
+    let copies = |worker: &Process| {
         std::fs::read_dir(worker.home().join(".local/state/fleet/workers/1/workspaces"))
             .unwrap()
             .count()
@@ -200,7 +200,7 @@ fn a_team_works_across_workers() {
     let id = cluster.api.submit("Go", json!({"agentTeams": true}));
     let mut hosts = HashSet::new();
     let result = eventually("it ends", || {
-        let has_copy = |it: &&fleet_testkit::Process| {
+        let has_copy = |it: &&Process| {
             it.home().join(".local/state/fleet/workers/1/workspaces").join(&id).exists()
         };
         hosts.extend(cluster.workers.iter().filter(has_copy).map(|worker| worker.id()));
@@ -247,4 +247,49 @@ fn a_run_that_cannot_be_set_up_says_why_and_resumes_once_it_can() {
     machine.git(&["branch", "unborn"]);
     steer(api, &id, "resume", json!({}));
     assert_eq!(api.result(&id)["subtype"], "success");
+}
+
+#[test]
+fn a_call_that_waits_for_approval_outlasts_a_drain_and_a_kill() {
+    let model = crate::support::scripts::stepping([write("a")]);
+    let mut cluster = Cluster::start(&model, 1, &[SHORT_LEASE]);
+    let (api, id) =
+        (cluster.api.clone(), cluster.api.submit("Go", json!({"askForApproval": true})));
+    let request = eventually("it asks", || api.get("/v1/approvals")["approvals"].get(0).cloned());
+    cluster.workers[0].signal(Signal::SIGTERM);
+    assert!(cluster.workers[0].wait().success());
+    cluster.add_worker(&[]);
+    eventually("it has moved", || (api.run(&id)["worker"] == "1").then_some(()));
+    let folder =
+        cluster.workers[1].home().join(".local/state/fleet/workers/1/workspaces").join(&id);
+    eventually("it is set up", || folder.exists().then_some(()));
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    cluster.workers[1].restart();
+    api.call(
+        &format!("POST /v1/approvals/{}", request["id"].as_str().unwrap()),
+        json!({"behavior": "allow"}),
+    );
+    assert_eq!(api.result(&id)["subtype"], "success");
+    assert_eq!(last_request(&model).tool_results()[0].text, "Created a (1 line).");
+}
+
+#[test]
+fn a_workers_own_settings_limit_its_runs_and_stop_it_if_they_are_wrong() {
+    let (machine, model) = (Machine::new(), replying([Reply::text("Done.")]));
+    let (toml, flags) = (machine.path("work/fleet.toml"), ["serve", "--listen=127.0.0.1:0"]);
+    let start = || {
+        Process::start_with(env!("CARGO_BIN_EXE_fleet").as_ref(), &model, &flags, |it| {
+            it.env("FLEET_CONFIG", &toml)
+        })
+    };
+    machine.write("fleet.toml", "[agent]\nmax_budget_usd = 0.01\n");
+    let mut refused = start();
+    assert!(!refused.wait().success() && refused.log().contains("version = 1"));
+    machine.write("fleet.toml", "version = 1\n[agent]\nmax_budget_usd = 0.01\n");
+    let server = start();
+    for (options, subtype) in
+        [(json!({}), "error_max_budget_usd"), (json!({"maxBudgetUsd": 1}), "success")]
+    {
+        assert_eq!(server.api().result(&server.api().submit("Go", options))["subtype"], subtype);
+    }
 }

@@ -95,3 +95,17 @@ fn fleet_toml_gives_defaults_that_flags_override() {
     run(&mut machine.agent(&model, &["--max-budget-usd=1"])).json(0);
     assert_eq!(last_request(&model).model(), "claude-sonnet-5-6");
 }
+
+#[test]
+fn a_setting_or_a_variable_turns_thinking_off_where_the_model_allows_it() {
+    for (name, kind) in [("haiku", "disabled"), ("opus", "adaptive")] {
+        let (machine, model) = (Machine::new(), stepping([]));
+        run(machine.agent(&model, &["--model", name]).env("MAX_THINKING_TOKENS", "0")).json(0);
+        run(&mut machine.agent(
+            &model,
+            &["--model", name, "--settings", r#"{"alwaysThinkingEnabled": false}"#],
+        ))
+        .json(0);
+        assert!(model.calls().iter().all(|call| call.request.body()["thinking"]["type"] == kind));
+    }
+}

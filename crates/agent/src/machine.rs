@@ -72,6 +72,7 @@ impl Agent {
             _ if self.state.outcome.is_some() => {}
             Input::CallEnded(end) => self.end_call(end)?,
             Input::ToolEnded(slot, end, remarks) => self.end_tool(slot, end, remarks)?,
+            Input::ToolWaits(slot, waits) => self.note_wait(slot, waits)?,
             Input::HookEnded(block, remarks) => self.end_hook(block, remarks)?,
             Input::Mail(mail) => self.read(mail)?,
         }

@@ -19,6 +19,9 @@ pub enum Input {
     CallEnded(CallEnd),
     /// The [`ToolJob`] with this slot ended.
     ToolEnded(usize, ToolEnd, Remarks),
+    /// The [`ToolJob`] with this slot, which has run no hook, waits for approval or has got it. It goes on only once the
+    /// step is stored.
+    ToolWaits(usize, bool),
     /// The [`HookJob`] ended, perhaps with a reason to send the agent back to work.
     HookEnded(Option<String>, Remarks),
     /// Mail arrived.

@@ -1,19 +1,19 @@
 //! What the HTTP API takes and gives, and a client for it. The comments on these types are also its OpenAPI text.
 
 mod budget;
+mod ceiling;
 mod client;
 mod fleet;
 mod joining;
 mod options;
-mod order;
 mod runs;
 
 pub use budget::*;
+pub use ceiling::*;
 pub use client::{Client, ClientError, Event, Events};
 pub use fleet::*;
 pub use joining::*;
 pub use options::*;
-pub use order::*;
 pub use reqwest::Method;
 pub use runs::*;
 use schemars::JsonSchema;

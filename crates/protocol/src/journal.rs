@@ -114,6 +114,8 @@ pub enum Event {
     },
     /// The tool call with this id, whose tool or hooks may have side effects, is about to be judged and run.
     ToolStarted(String),
+    /// That call waits for approval, and has had no effects. It is started again if it gets it.
+    ToolWaiting(String),
     /// A tool call got its answer.
     ToolFinished {
         /// The call's id.

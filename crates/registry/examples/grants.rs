@@ -46,7 +46,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let nats = NatsServer::start("");
     let connect =
         async || Box::pin(NatsBus::connect(&NatsConfig::new(nats.url()))).await.map(Arc::new);
-    let policy = Policy { name: String::new(), max_queue: 0, keep: Duration::MAX };
+    let policy = Policy::default();
     let limit = Limit::forever(Money::from_cents(1 << 30));
     let office = Office::take(connect().await?, Catalog::built_in().into(), policy, Some(limit));
     let office = Box::pin(office).await?.ok_or("the office is taken")?;

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use fleet_api::Order;
+use fleet_api::RunOptions;
 use fleet_bus::{Bus, BusError, read_journal, write_once};
 use fleet_protocol::{AgentId, Format};
 use serde::{Serialize, de::DeserializeOwned};
@@ -17,8 +17,8 @@ fn named<T>(name: String) -> Document<T> {
     Document(name, PhantomData)
 }
 
-impl Document<Order> {
-    /// A run's order.
+impl Document<RunOptions> {
+    /// What a run was submitted with.
     pub fn order(run: &AgentId) -> Self {
         named(format!("{run}.order"))
     }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use fleet_api::Ceiling;
 use fleet_budget::{Answer, Catalog, Command, HoldRequest, Limit, Spend, Statement};
 use fleet_bus::{Bus, BusError, Journal, now};
 use fleet_coordinator::{Coordinator, Unavailable};
@@ -24,7 +25,7 @@ const GROWTH: usize = 8;
 const SLACK: usize = 5_000;
 
 /// What the operator set for the coordinator.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// This server's name.
     pub name: String,
@@ -32,6 +33,8 @@ pub struct Policy {
     pub max_queue: usize,
     /// For how long a run is kept after it has ended.
     pub keep: Duration,
+    /// What workers hold every run to, however long ago it came.
+    pub ceiling: Ceiling,
 }
 
 /// Work on the book. What it returns is called once its changes are stored.

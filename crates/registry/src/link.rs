@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fleet_api::{Decision, Holder, PendingApproval, RunFilter, TokenInfo, WorkerInfo, Workers};
+use fleet_api::{
+    Ceiling, Decision, Holder, PendingApproval, RunFilter, TokenInfo, WorkerInfo, Workers,
+};
 use fleet_budget::{Answer, Command, HoldRequest, Limit, Spend, Statement};
 use fleet_bus::{Bus, BusError, Service};
 use fleet_coordinator::Unavailable;
@@ -98,6 +100,8 @@ services! {
     /// The stored tokens.
     book tokens(()) -> Vec<TokenInfo>;
 
+    /// The most that a run may do.
+    book ceiling(()) -> Ceiling;
     /// A worker's heartbeat.
     book hear_worker(WorkerInfo) -> ();
     /// The workers and their queue.

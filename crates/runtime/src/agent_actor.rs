@@ -4,6 +4,7 @@
 //! fails the actor, and the worker starts another from the journal.
 
 use std::{
+    collections::HashSet,
     panic::AssertUnwindSafe,
     sync::{Arc, Mutex},
     time::Duration,
@@ -17,7 +18,7 @@ use fleet_protocol::{AGENT_JOURNAL, AgentSpec, Halt, Mail, News, Outcome, Record
 use fleet_tools::Workspace;
 use futures::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
-use tokio::task::JoinSet;
+use tokio::{sync::oneshot, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -35,6 +36,8 @@ const BUSY_DELAY: Duration = Duration::from_millis(250);
 pub(crate) enum Message {
     /// An input for the loop, or the failure of a task that owed one. The task's slot passes to the work that follows.
     Input(Result<Input, ActorProcessingErr>, Option<Slot>),
+    /// The tool job with this slot waits for approval, or has got it, and wants to hear when that is stored.
+    Waits(usize, bool, oneshot::Sender<()>),
     /// The worker has begun to drain.
     #[default]
     Drain,
@@ -68,6 +71,8 @@ pub(crate) struct Shell {
     jobs: JoinSet<()>,
     is_calling: bool,
     open_jobs: usize,
+    /// Those of them that wait for approval, which a drain does not wait for.
+    waiting_jobs: HashSet<usize>,
 }
 
 impl Actor for AgentActor {
@@ -109,6 +114,12 @@ impl Actor for AgentActor {
         let shell = state.as_mut().ok_or("the agent has not been recovered")?;
         match message {
             Message::Input(input, _slot) => self.step(&me, input?, shell).await?,
+            Message::Waits(slot, waits, stored) => {
+                self.step(&me, Input::ToolWaits(slot, waits), shell).await?;
+                if !self.is_done(shell) {
+                    let _ = stored.send(());
+                }
+            }
             Message::Drain => {
                 shell.brakes.unsent.cancel();
                 self.stop_if_done(&me, shell);
@@ -180,6 +191,7 @@ impl AgentActor {
             jobs: JoinSet::new(),
             is_calling: false,
             open_jobs: 0,
+            waiting_jobs: HashSet::new(),
         })
     }
 
@@ -192,9 +204,13 @@ impl AgentActor {
         while shell.steady.try_join_next().or_else(|| shell.jobs.try_join_next()).is_some() {}
         match input {
             Input::CallEnded(_) => shell.is_calling = false,
-            Input::ToolEnded(..) | Input::HookEnded(..) => {
+            Input::ToolEnded(slot, ..) => {
+                shell.waiting_jobs.remove(&slot);
                 shell.open_jobs = shell.open_jobs.saturating_sub(1)
             }
+            Input::HookEnded(..) => shell.open_jobs = shell.open_jobs.saturating_sub(1),
+            Input::ToolWaits(slot, true) => drop(shell.waiting_jobs.insert(slot)),
+            Input::ToolWaits(slot, false) => drop(shell.waiting_jobs.remove(&slot)),
             Input::Woken(_) | Input::Mail(_) => {}
         }
         let Step { records, effects } = shell.agent.handle(input, now())?;
@@ -214,9 +230,13 @@ impl AgentActor {
         Ok(())
     }
 
+    fn is_done(&self, shell: &Shell) -> bool {
+        let is_quiet = !shell.is_calling && shell.open_jobs <= shell.waiting_jobs.len();
+        shell.agent.outcome().is_some() || (is_quiet && self.draining.is_cancelled())
+    }
+
     fn stop_if_done(&self, me: &ActorRef<Message>, shell: &Shell) {
-        let is_quiet = !shell.is_calling && shell.open_jobs == 0;
-        if shell.agent.outcome().is_some() || (is_quiet && self.draining.is_cancelled()) {
+        if self.is_done(shell) {
             me.stop(None);
         }
     }
@@ -243,7 +263,10 @@ impl AgentActor {
                 });
             }
             Effect::RunTool(job) => {
-                let mut gate = shell.open_gate(&job.spec)?;
+                let mut gate = Gate {
+                    actor: self.sites.as_ref().map(|_| me.clone()),
+                    ..shell.open_gate(&job.spec)?
+                };
                 report(&mut shell.jobs, me, async move {
                     let (index, end) = (job.slot, gate.run_tool(*job).await);
                     Message::Input(Ok(Input::ToolEnded(index, end, gate.remarks)), Some(gate.slot))
@@ -304,6 +327,7 @@ impl Shell {
         Ok(Gate {
             ports: self.ports.clone(),
             slot: self.slot.share(),
+            actor: None,
             ticket: self.ticket.clone(),
             workspace: self.workspace.clone(),
             policy,

@@ -15,14 +15,19 @@ use fleet_protocol::{
 use fleet_sandbox::Sandbox;
 use fleet_tools::{ToolContext, Workspace, resolve_path};
 use futures::FutureExt;
+use ractor::ActorRef;
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::{sync::oneshot, time::Instant};
 
-use crate::{Approval, ApprovalRequest, Ports, Speaker, run_hooks, slot::Slot};
+use crate::{
+    Approval, ApprovalRequest, Ports, Speaker, agent_actor::Message, run_hooks, slot::Slot,
+};
 
 pub(crate) struct Gate {
     pub(crate) ports: Ports,
     pub(crate) slot: Slot,
+    /// The agent's actor, if the agent may move while a call waits for approval.
+    pub(crate) actor: Option<ActorRef<Message>>,
     pub(crate) ticket: Arc<Ticket>,
     pub(crate) workspace: Workspace,
     pub(crate) policy: Arc<Policy>,
@@ -235,8 +240,10 @@ impl Gate {
             suggested_rules,
         };
         let asking = AssertUnwindSafe(async { approver(request).await }).catch_unwind();
+        self.journal_wait(job, true).await;
         match self.slot.lend_during(asking).await {
             Ok(Approval::Allow { updated_input, updated_permissions }) => {
+                self.journal_wait(job, false).await;
                 let rules = updated_permissions.iter().flat_map(|update| match update {
                     fleet_protocol::PermissionUpdate::AddRules(_, rules) => rules.as_slice(),
                     _ => &[],
@@ -254,6 +261,21 @@ impl Gate {
                 Err(message)
             }
             Err(_) => Err("The permission callback failed, so the call was denied.".to_owned()),
+        }
+    }
+
+    /// A call whose hooks have run stays started. If the actor stops instead of answering, the call goes no further.
+    async fn journal_wait(&self, job: &ToolJob, waits: bool) {
+        let has_hooks =
+            [HookEvent::PreToolUse, HookEvent::PermissionRequest].into_iter().any(|event| {
+                fleet_policy::matching(&job.spec.hooks, event, &job.tool.name).next().is_some()
+            });
+        if let Some(actor) = self.actor.as_ref().filter(|_| !has_hooks) {
+            let (reply, stored) = oneshot::channel();
+            if actor.cast(Message::Waits(job.slot, waits, reply)).is_err() || stored.await.is_err()
+            {
+                std::future::pending().await
+            }
         }
     }
 

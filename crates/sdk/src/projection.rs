@@ -223,6 +223,7 @@ impl Projection {
             | Event::CallPlanned
             | Event::CallFailed { .. }
             | Event::ToolStarted(_)
+            | Event::ToolWaiting(_)
             | Event::Team(_)
             | Event::Halted(_) => Vec::new(),
         }

@@ -52,12 +52,14 @@ pub(crate) struct Prepared {
 }
 
 /// Turns a model's name into what is sent, at the start and on each later switch.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Models {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) budget: Option<Money>,
     effort: Option<Effort>,
     thinking: Option<Thinking>,
+    /// Whether the user's settings turn thinking off wherever a model allows that.
+    avoids_thinking: bool,
     max_output_tokens: Option<u64>,
     compact_at: Option<u64>,
 }
@@ -76,7 +78,13 @@ impl Models {
     /// A model for the root agent, which must think as it was asked to.
     fn choose_with(&self, name: &str, effort: Option<Effort>) -> Result<ModelChoice, Error> {
         let model = self.look_up(name, effort)?;
-        let Some(wanted) = self.thinking else { return Ok(model) };
+        let Some(wanted) = self.thinking else {
+            let off = self
+                .catalog
+                .thinking(&model.id, Thinking::Disabled)
+                .filter(|_| self.avoids_thinking);
+            return Ok(ModelChoice { thinking: off.or(model.thinking), ..model });
+        };
         // A model that the catalog does not list is sent what was asked for, and the API judges it.
         let is_listed = self.catalog.price(&model.id).is_ok();
         if !is_listed || self.catalog.thinking(&model.id, wanted).is_some() {
@@ -147,6 +155,17 @@ pub(crate) fn load_settings(
     Ok(settings)
 }
 
+/// Refuses a model that cannot work or think as the options ask.
+pub(crate) fn check_model(
+    name: &str,
+    options: &Options,
+    catalog: &Arc<Catalog>,
+) -> Result<(), Error> {
+    let models =
+        Models { catalog: catalog.clone(), thinking: options.thinking, ..Models::default() };
+    models.choose_with(name, options.effort).map(drop)
+}
+
 /// An agent, and what it works with.
 pub(crate) struct Equipment {
     pub(crate) spec: AgentSpec,
@@ -179,6 +198,8 @@ pub(crate) async fn equip(
         budget: options.max_budget_usd.or(settings.agent.max_budget_usd),
         effort: options.effort.or(settings.agent.effort),
         thinking: options.thinking,
+        avoids_thinking: variable("MAX_THINKING_TOKENS")
+            .map_or(settings.agent.thinks == Some(false), |most| most.trim() == "0"),
         max_output_tokens: max_output_tokens(variable(MAX_OUTPUT_VARIABLE))?,
         compact_at: options.compact_at,
     };

@@ -88,7 +88,7 @@ impl Teller {
     async fn open(&self, run: &Run, from: Cursor) -> Result<Story, Problem> {
         let bus = &*self.caller.link.0;
         let order = Document::order(&run.id).find(bus).await?;
-        let forwards = order.is_some_and(|order| order.options.forward_subagent_text);
+        let forwards = order.is_some_and(|order| order.forward_subagent_text);
         Ok(Story::new(run.id.clone(), forwards, from))
     }
 

@@ -2,7 +2,6 @@
 
 mod access;
 mod budget;
-mod ceiling;
 mod events;
 mod fleet;
 mod joins;
@@ -17,7 +16,7 @@ use std::{
 };
 
 pub use access::{AdminToken, new_secret};
-pub use ceiling::Ceiling;
+use fleet_api::Ceiling;
 use fleet_budget::Catalog;
 use fleet_bus::locked;
 use fleet_registry::Link;

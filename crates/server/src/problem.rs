@@ -4,7 +4,7 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use fleet_api::Failure;
+use fleet_api::{Failure, Overstep};
 use fleet_bus::BusError;
 use fleet_registry::Refusal;
 
@@ -41,6 +41,15 @@ impl From<Refusal> for Problem {
             Refusal::Full(_) => StatusCode::TOO_MANY_REQUESTS,
         };
         Self(status, refusal.to_string())
+    }
+}
+
+impl From<Overstep> for Problem {
+    fn from(overstep: Overstep) -> Self {
+        match overstep {
+            Overstep::Malformed(_) => Self::bad(overstep),
+            Overstep::Forbidden(..) => Self::forbidden(overstep),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleet_api::{
-    Created, NewMessage, NewRun, Nothing, Order, Resumption, RunDetail, RunFilter, RunPage,
+    Created, NewMessage, NewRun, Nothing, Resumption, RunDetail, RunFilter, RunPage,
     repository_name,
 };
 use fleet_budget::{Command, Limit};
@@ -38,6 +38,12 @@ async fn allow(link: &Link, run: &Run, limit: Option<Money>) -> Result<(), Probl
     Ok(link.command(Command::Limit(run.scope(), Limit::forever(spent + limit))).await?)
 }
 
+/// The ceiling may have been lowered since the run came.
+async fn readmit(caller: &Caller, run: &Run) -> Result<(), Problem> {
+    let options = Document::order(&run.id).find(&*caller.link.0).await?;
+    Ok(options.map_or(Ok(()), |options| caller.server.ceiling.admit(&options))?)
+}
+
 async fn cost(link: &Link, run: &Run) -> Result<Money, Problem> {
     Ok(link.spends(vec![run.scope()]).await?.iter().map(|spend| spend.total()).sum())
 }
@@ -59,11 +65,11 @@ pub(crate) async fn submit(caller: Caller, new: NewRun) -> Result<Created, Probl
     run.prompts = vec!["first".to_owned()];
 
     // All that the run needs is stored before it is accepted.
-    let (bus, order) = (&*link.0, Order { options, leave: server.ceiling.leave.clone() });
+    let bus = &*link.0;
     let (stored_order, stored_prompt) =
         (Document::order(&run.id), Document::prompt(&run.id, &run.prompts[0]));
     let (ordered, prompted, allowed) = tokio::join!(
-        stored_order.write(bus, &order),
+        stored_order.write(bus, &options),
         stored_prompt.write(bus, &prompt),
         allow(link, &run, run.limit),
     );
@@ -125,6 +131,7 @@ pub(crate) async fn patch(caller: Caller, _: Nothing) -> Result<Response, Proble
 
 pub(crate) async fn send(caller: Caller, message: NewMessage) -> Result<Nothing, Problem> {
     let (run, link) = (caller.link.run(caller.target()).await??, &caller.link);
+    readmit(&caller, &run).await?;
     served::check_prompt(&message.prompt).map_err(Problem::bad)?;
     let id = caller.key()?.unwrap_or_else(|| Uuid::new_v4().to_string());
     let stored = Document::prompt(&run.id, &id);
@@ -156,6 +163,7 @@ pub(crate) async fn resume(caller: Caller, how: Resumption) -> Result<Nothing, P
             (false, false) => "the run has nothing left to do; send it a message to go on",
         }));
     }
+    readmit(&caller, &run).await?;
     if run.has_admins_limit && how.max_budget_usd.is_some() {
         return Err(Problem::conflict(
             "an admin has set this run's limit, and only `fleet budget` changes it",

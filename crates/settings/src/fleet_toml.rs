@@ -91,6 +91,7 @@ fn agent(table: &Field<'_>) -> Result<AgentDefaults> {
         max_turns: table.read("max_turns", Field::count)?,
         max_budget_usd: table.read("max_budget_usd", Field::dollars)?,
         subagent_timeout_secs: table.read("subagent_timeout_secs", Field::count)?,
+        thinks: None,
     })
 }
 

@@ -100,6 +100,7 @@ pub(crate) fn merge(layers: &[Layer], notes: &mut Notes) -> Result<Settings, Set
     };
     all.agent.model = last(layers, |layer| layer.settings.agent.model.clone());
     all.agent.effort = last(layers, |layer| layer.settings.agent.effort);
+    all.agent.thinks = last(layers, |layer| layer.settings.agent.thinks);
     all.agent.max_turns = last(layers, |layer| layer.settings.agent.max_turns);
     all.agent.max_budget_usd = budget(layers, notes);
     all.agent.subagent_timeout_secs =

@@ -129,6 +129,8 @@ pub struct AgentDefaults {
     pub max_budget_usd: Option<Money>,
     /// How many seconds a subagent may run.
     pub subagent_timeout_secs: Option<u32>,
+    /// Whether a model that has the choice thinks.
+    pub thinks: Option<bool>,
 }
 
 /// The `[web]` table.

@@ -106,6 +106,7 @@ pub(crate) fn read(
     settings.agent.model = root.read("model", |it| model(it, notes))?.flatten();
     let effort = root.get("effortLevel")?;
     settings.agent.effort = effort.and_then(|it| it.choice().map_err(|no| notes.skipped(no)).ok());
+    settings.agent.thinks = root.read("alwaysThinkingEnabled", Field::flag)?;
     layer.disables_hooks = root.read("disableAllHooks", Field::flag)?;
     root.read("sandbox", |table| crate::sandbox::read_json(table, &mut layer, notes))?;
     read_server_lists(root, &mut layer)?;

@@ -8,14 +8,19 @@ use fleet_protocol::AgentId;
 use fleet_registry::{Link, Verdict};
 use fleet_runtime::{Approval, ApprovalRequest, Approver};
 use futures::FutureExt;
+use serde_json::json;
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 const PATIENCE: Duration = Duration::from_secs(3_600);
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 pub(crate) fn through(link: Link, run: AgentId) -> Approver {
-    Arc::new(move |ApprovalRequest { tool_name, input, agent_id, reason, .. }| {
-        let (id, agent) = (Uuid::new_v4().to_string(), agent_id.map(|agent| agent.to_string()));
+    Arc::new(move |ApprovalRequest { tool_name, input, agent_id, reason, tool_use_id, .. }| {
+        let agent = agent_id.map(|agent| agent.to_string());
+        // The next worker asks under the same id, so an answer that is given during a move counts.
+        let call = json!([run, agent, tool_use_id, tool_name]).to_string();
+        let id = Uuid::from_slice(&Sha256::digest(call)[..16]).unwrap_or_default().to_string();
         let request = PendingApproval { id, run: run.to_string(), agent, tool_name, input, reason };
         let decided = tokio::time::timeout(PATIENCE, decision(link.clone(), request));
         let approval = decided.map(|decided| match decided {
@@ -33,6 +38,7 @@ pub(crate) fn through(link: Link, run: AgentId) -> Approver {
 }
 
 async fn decision(link: Link, request: PendingApproval) -> Result<Decision, BusError> {
+    link.request_approval(request.clone()).await?;
     loop {
         match link.verdict(request.id.clone()).await? {
             Verdict::Given(decision) => return Ok(decision),

@@ -28,6 +28,9 @@ pub enum WorkerError {
     /// Its repository cache cannot.
     #[error(transparent)]
     Cache(#[from] fleet_git::GitError),
+    /// Its settings cannot be used.
+    #[error(transparent)]
+    Settings(#[from] fleet_sdk::Error),
     /// Its supervisor did not start.
     #[error(transparent)]
     Setup(#[from] SetupError),

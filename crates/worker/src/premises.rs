@@ -39,6 +39,7 @@ pub(crate) struct Tenancy {
 impl Premises {
     /// Takes the first free one in the state folder, and clears what a dead worker left there.
     pub fn take(config: &Config) -> Result<Self, WorkerError> {
+        fleet_sdk::served::check_worker(config)?;
         let workers = config.state_dir.join("workers");
         let taken = (1..).find_map(|number| claim(&workers, number).transpose());
         let taken = taken.unwrap_or_else(|| Err(io::ErrorKind::ResourceBusy.into()));

@@ -7,7 +7,8 @@ use std::{
 };
 
 use async_trait::async_trait;
-use fleet_api::Order;
+use fleet_api::{Leave, RunOptions};
+use fleet_budget::{Command, Limit};
 use fleet_bus::locked;
 use fleet_protocol::{AgentId, AgentSpec, Outcome, Run, Ticket};
 use fleet_registry::{Document, Link};
@@ -60,13 +61,15 @@ impl RunSites {
     /// Settings are read before the run's changes are put back, so an agent cannot give itself rights by editing them.
     async fn set_up(&self, run: &AgentId) -> Result<Place, Cause> {
         let bus = &self.link.0;
-        let order = Document::order(run).read(&**bus).await?;
-        let (options, mut workspace) = (&order.options, None);
+        let order = Document::order(run);
+        let (options, ceiling) = &tokio::try_join!(order.read(&**bus), self.link.ceiling(()))?;
+        ceiling.admit(options)?;
+        let (leave, mut workspace) = (&ceiling.leave, None);
         for folder in &options.additional_directories {
-            allowed_folder(folder, &order)?;
+            allowed_folder(folder, options, leave)?;
         }
         let folder = match &options.cwd {
-            Some(folder) => allowed_folder(folder, &order)?,
+            Some(folder) => allowed_folder(folder, options, leave)?,
             None => {
                 let repository = options.repository.clone();
                 let copy =
@@ -77,7 +80,7 @@ impl RunSites {
         let approver =
             options.ask_for_approval.then(|| approver::through(self.link.clone(), run.clone()));
         let mut outfit =
-            Box::pin(Outfit::new(&order, &self.config, run, &folder, approver)).await?;
+            Box::pin(Outfit::new(options, leave, &self.config, run, &folder, approver)).await?;
         if let notes @ [_, ..] = &outfit.notes()[..] {
             Document::notes(run).write(&**bus, &notes.to_vec()).await?;
         }
@@ -107,6 +110,11 @@ impl RunSites {
             let text = Document::prompt(root, &ticket.prompt.id).read(&*self.link.0).await?;
             ticket.prompt = place.outfit.prompt(&ticket.prompt.id, &text)?;
             ticket.spec = place.spec.clone();
+            if let Some(amount) = place.outfit.usual_budget {
+                self.link
+                    .command(Command::Limit(ticket.run.id.clone(), Limit::forever(amount)))
+                    .await?;
+            }
         }
         let (host, copy) = (place.host.clone(), place.copy.clone());
         Ok(Site { ticket: ticket.into(), host, copy, keeps: plot })
@@ -114,7 +122,7 @@ impl RunSites {
 }
 
 /// The server judged the path as text. Only this machine knows where its links lead.
-fn allowed_folder(folder: &Path, Order { options, leave }: &Order) -> Result<PathBuf, Cause> {
+fn allowed_folder(folder: &Path, options: &RunOptions, leave: &Leave) -> Result<PathBuf, Cause> {
     let (real, shown) = (canonical_folder(folder)?, folder.display());
     let allowed: Vec<_> = leave.folders.iter().filter_map(|it| it.canonicalize().ok()).collect();
     let is_allowed = |folder: &Path| allowed.iter().any(|top| folder.starts_with(top));

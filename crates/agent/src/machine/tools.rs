@@ -2,8 +2,8 @@
 
 use fleet_protocol::{
     AGENT_TOOL, AgentId, AgentSpec, Caller, Ending, Errand, Event, HookEvent, Post, Subagent,
-    TEAM_TOOLS, TOOL_SEARCH_TOOL, TeamRole, ToolCall, ToolOutput, ToolStatus, WEB_SEARCH_TOOL,
-    canonical_tool_name,
+    TEAM_TOOLS, TOOL_SEARCH_TOOL, TeamRole, ToolCall, ToolOutput, ToolSpec, ToolStatus,
+    WEB_SEARCH_TOOL, canonical_tool_name,
 };
 use serde_json::Value;
 
@@ -30,6 +30,10 @@ fn has_hooks(spec: &AgentSpec, events: &[HookEvent], call: &ToolCall) -> bool {
     events
         .iter()
         .any(|event| fleet_policy::matching(&spec.hooks, *event, &call.name).next().is_some())
+}
+
+fn may_have_effects(spec: &AgentSpec, tool: &ToolSpec, call: &ToolCall) -> bool {
+    !tool.read_only || has_hooks(spec, &BEFORE, call) || has_hooks(spec, &AFTER, call)
 }
 
 /// What the loop has to say to a call without a job's help.
@@ -123,8 +127,7 @@ impl Agent {
                 ToolOutput::failed(format!("There is no tool named `{}`.", call.name)),
             );
         };
-        let once_only =
-            !tool.read_only || has_hooks(spec, &BEFORE, call) || has_hooks(spec, &AFTER, call);
+        let once_only = may_have_effects(spec, tool, call);
         self.start_job(index, ToolStage::Run(self.state.memory.clone()), once_only)
     }
 
@@ -166,6 +169,19 @@ impl Agent {
             stage,
         })));
         Ok(())
+    }
+
+    /// A call that a crash or a move finds waiting is asked about again, and not reported as perhaps run.
+    pub(super) fn note_wait(&mut self, index: usize, waits: bool) -> Result<(), OutOfOrder> {
+        let Some(Slot { call, .. }) = self.slots().get(index).filter(|slot| slot.running) else {
+            return Ok(());
+        };
+        let spec = &self.state.spec;
+        match (find_tool(spec, call).is_none_or(|tool| may_have_effects(spec, tool, call)), waits) {
+            (true, true) => self.record(Event::ToolWaiting(call.id.clone())),
+            (true, false) => self.record(Event::ToolStarted(call.id.clone())),
+            (false, _) => Ok(()),
+        }
     }
 
     /// An end that comes after a halt finds its call already answered, and is dropped.

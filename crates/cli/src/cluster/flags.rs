@@ -3,11 +3,10 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, builder::RangedU64ValueParser, value_parser};
-use fleet_api::Leave;
+use fleet_api::{Ceiling, Leave};
 use fleet_budget::Period;
 use fleet_bus::NatsConfig;
 use fleet_protocol::{Money, parse_choice};
-use fleet_server::Ceiling;
 
 #[derive(Args)]
 #[command(next_help_heading = "NATS")]

@@ -68,6 +68,7 @@ pub(crate) async fn serve(flags: ServeFlags) -> anyhow::Result<ExitCode> {
     let policy = Policy {
         name: flags.worker.name(&variables, address.port()),
         max_queue: flags.max_queue,
+        ceiling: flags.ceiling(),
         keep: Duration::from_secs(u64::from(flags.keep_days) * SECONDS_PER_DAY),
     };
     let limit = flags.budget_usd.map(|amount| Limit { amount, period: flags.budget_period });

@@ -3,7 +3,7 @@
 use fleet_api::{Decision, PendingApproval};
 use fleet_protocol::Moment;
 
-use super::Book;
+use super::{Book, MEMORY_MS};
 use crate::{Refusal, Target, Verdict};
 
 const MOST_LISTED: usize = 100;
@@ -13,17 +13,22 @@ pub(super) struct Approval {
     pub(super) heard: Moment,
     opened: Moment,
     decision: Option<Decision>,
+    /// Whether a worker has fetched the decision, which then approves no later call with the same id.
+    is_spent: bool,
 }
 
 impl Book {
     pub(crate) fn request_approval(&mut self, request: PendingApproval) {
         let (id, heard, opened) = (request.id.clone(), self.now, self.now);
-        self.approvals.entry(id).or_insert(Approval { request, heard, opened, decision: None });
+        if self.approvals.get(&id).is_none_or(|earlier| earlier.is_spent) {
+            self.approvals
+                .insert(id, Approval { request, heard, opened, decision: None, is_spent: false });
+        }
     }
 
     pub(crate) fn verdict(&mut self, id: String) -> Verdict {
         let Some(approval) = self.approvals.get_mut(&id) else { return Verdict::Unheard };
-        approval.heard = self.now;
+        (approval.heard, approval.is_spent) = (self.now, approval.decision.is_some());
         approval.decision.clone().map_or(Verdict::Pending, Verdict::Given)
     }
 
@@ -32,7 +37,11 @@ impl Book {
     }
 
     pub(crate) fn approvals(&mut self, team: Option<String>) -> Vec<PendingApproval> {
-        let is_open = |it: &&Approval| it.decision.is_none() && self.may_see(it, team.as_ref());
+        let is_open = |it: &&Approval| {
+            it.decision.is_none()
+                && self.now.since(it.heard) < MEMORY_MS
+                && self.may_see(it, team.as_ref())
+        };
         let mut open: Vec<_> = self.approvals.values().filter(is_open).collect();
         open.sort_by_key(|approval| approval.opened);
         open.into_iter().take(MOST_LISTED).map(|approval| approval.request.clone()).collect()

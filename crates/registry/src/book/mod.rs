@@ -10,7 +10,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use approvals::Approval;
-use fleet_api::{TokenInfo, WorkerInfo, Workers};
+use fleet_api::{Ceiling, TokenInfo, WorkerInfo, Workers};
 use fleet_budget::Limit;
 use fleet_protocol::{Address, AgentId, Format, Halt, Moment, ScopeId, Ticket};
 use joined::Presence;
@@ -23,8 +23,11 @@ pub(crate) const FORMAT: Format = Format { name: "fleet-registry", version: 1 };
 /// How many of a team's runs are in the workers' queue at once. Another team's run waits behind no more than these.
 const OFFERED_PER_TEAM: usize = 4;
 
-/// How long a worker, or a request for approval, is remembered after it was last heard of.
+/// How long a worker, or a request for approval, is listed after it was last heard of.
 const MEMORY_MS: u64 = 10_000;
+
+/// How long the answer to one is kept for a worker to fetch. It outlasts a move.
+const ANSWER_MEMORY_MS: u64 = 60_000;
 
 /// The effects of changes this close to the last may not have been carried out.
 const LAST_WORDS_MS: u64 = 60_000;
@@ -209,6 +212,10 @@ impl Book {
         }
     }
 
+    pub(crate) fn ceiling(&mut self, (): ()) -> Ceiling {
+        self.policy.ceiling.clone()
+    }
+
     pub(crate) fn hear_worker(&mut self, worker: WorkerInfo) {
         self.workers.insert(worker.id.clone(), (worker, self.now));
     }
@@ -224,7 +231,7 @@ impl Book {
     pub(crate) fn sweep(&mut self) {
         let now = self.now;
         self.workers.retain(|_, (_, heard)| now.since(*heard) < MEMORY_MS);
-        self.approvals.retain(|_, approval| now.since(approval.heard) < MEMORY_MS);
+        self.approvals.retain(|_, approval| now.since(approval.heard) < ANSWER_MEMORY_MS);
         self.end_silent_joins();
     }
 

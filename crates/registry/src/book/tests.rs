@@ -10,7 +10,7 @@ use super::*;
 use crate::Conclusion;
 
 fn recovered(stored: Vec<Change>) -> Book {
-    let policy = Policy { name: String::new(), max_queue: 100, keep: Duration::from_secs(3_600) };
+    let policy = Policy { max_queue: 100, keep: Duration::from_secs(3_600), ..Policy::default() };
     Book::recover(policy, stored, false, Moment(0))
 }
 

@@ -3,10 +3,10 @@
 mod cursor;
 mod story;
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 pub use cursor::Cursor;
-use fleet_api::{Order, OutputFormat, RunOptions, SystemPrompt, ThinkingOption};
+use fleet_api::{Leave, OutputFormat, RunOptions, SystemPrompt, ThinkingOption};
 use fleet_budget::{Catalog, Spend};
 use fleet_mcp::McpClients;
 use fleet_policy::parse_rules;
@@ -17,7 +17,7 @@ use serde_json::json;
 pub use story::{Account, Story};
 
 use crate::{
-    Body, CustomTool, DEFAULT_MODEL, Error, Message, Options, RunResult, Sandbox, UserPrompt,
+    Body, CustomTool, Error, Message, Options, RunResult, Sandbox, UserPrompt,
     resume::Past,
     setup::{self, Equipment},
 };
@@ -96,12 +96,19 @@ pub fn check_prompt(text: &str) -> Result<(), Error> {
 }
 
 /// Refuses the options that would fail on any worker, with any workspace.
-pub fn check(given: &RunOptions, catalog: &Catalog) -> Result<(), Error> {
+pub fn check(given: &RunOptions, catalog: &Arc<Catalog>) -> Result<(), Error> {
     let options = Options { setting_sources: Some(Vec::new()), ..options_of(given)? };
-    catalog.choose(options.model.as_deref().unwrap_or(DEFAULT_MODEL), options.effort)?;
+    // With no model named, the worker's settings choose.
+    options.model.as_ref().map(|name| setup::check_model(name, &options, catalog)).transpose()?;
     parse_rules(&options.allowed_tools.join(","))?;
     options.output_schema.as_ref().map(CustomTool::structured_output).transpose()?;
     refuse_session_hooks(&settings_in(Path::new("/"), &options, None)?)
+}
+
+/// Refuses a worker's own settings if every run would fail on them.
+pub fn check_worker(config: &Config) -> Result<(), Error> {
+    let options = Options { setting_sources: Some(Vec::new()), ..Options::default() };
+    settings_in(Path::new("/"), &options, config.variables.fleet_toml()?.as_deref()).map(drop)
 }
 
 /// A run's agent and tools on one worker.
@@ -110,6 +117,8 @@ pub struct Outfit {
     pub spec: AgentSpec,
     /// What all its agents here work with.
     pub host: Host,
+    /// The limit by the settings files, for a run that named none.
+    pub usual_budget: Option<Money>,
     settings: Settings,
     servers: McpClients,
 }
@@ -117,7 +126,8 @@ pub struct Outfit {
 impl Outfit {
     /// Sets a run up in `folder`, with no more rights on this host than the operator gave it.
     pub async fn new(
-        Order { options: given, leave }: &Order,
+        given: &RunOptions,
+        leave: &Leave,
         config: &Config,
         session: &AgentId,
         folder: &Path,
@@ -137,7 +147,7 @@ impl Outfit {
         if given.repository.is_some() || given.cwd.is_some() {
             options.setting_sources = sources;
             // A repository's hooks run in the container, and the submitter's own were judged by the server.
-            let leave = fleet_api::Leave { hooks, ..leave.clone() };
+            let leave = Leave { hooks, ..leave.clone() };
             settings =
                 under_ceiling(settings_in(folder, &options, toml.as_deref())?, settings, &leave);
         }
@@ -148,7 +158,8 @@ impl Outfit {
         let Equipment { spec, host, mcp, settings, .. } =
             setup::equip(&options, config, folder, settings, &past, place).await?;
         let host = Host { is_confined: !leave.commands, ..host };
-        Ok(Self { spec, host, settings, servers: mcp })
+        let usual_budget = settings.agent.max_budget_usd.filter(|_| given.max_budget_usd.is_none());
+        Ok(Self { spec, host, usual_budget, settings, servers: mcp })
     }
 
     /// What setting up had to say.
@@ -170,7 +181,7 @@ impl Outfit {
 }
 
 /// Takes from a workspace's settings whatever would reach further into the host than the submitter may.
-fn under_ceiling(mut all: Settings, operators: Settings, leave: &fleet_api::Leave) -> Settings {
+fn under_ceiling(mut all: Settings, operators: Settings, leave: &Leave) -> Settings {
     let skipped = [
         ("hooks", !leave.hooks && !std::mem::take(&mut all.hooks).is_empty()),
         ("MCP servers", !leave.mcp_servers && !std::mem::take(&mut all.mcp_servers).is_empty()),

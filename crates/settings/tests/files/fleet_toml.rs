@@ -12,6 +12,7 @@ fn the_example_sets_every_key() {
         Machine::with(&[(OPERATOR_TOML, &example.replace("# reviewers_dir", "reviewers_dir"))]);
     let settings = machine.load(Some(&[]));
     let agent = AgentDefaults {
+        thinks: None,
         model: Some("sonnet".into()),
         effort: Some(Effort::Medium),
         max_turns: Some(100),

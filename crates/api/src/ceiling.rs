@@ -1,16 +1,40 @@
 //! The most that a submitter may ask for. An admin's token has the same ceiling: only a server's flags raise it.
 
-use std::path::Component;
+use std::path::{Component, PathBuf};
 
-use fleet_api::{Dollars, Leave, RunOptions};
 use fleet_protocol::{Money, PermissionMode};
+use serde::{Deserialize, Serialize};
 
-use crate::problem::Problem;
+use crate::{Dollars, RunOptions};
 
 const MAX_URL_BYTES: usize = 1_024;
 
+/// What the operator lets runs do on a worker's host.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Leave {
+    /// Run commands, and so reach whatever the worker's user can.
+    pub commands: bool,
+    /// Run command hooks.
+    pub hooks: bool,
+    /// Start and call MCP servers.
+    pub mcp_servers: bool,
+    /// Work in these folders and below.
+    pub folders: Vec<PathBuf>,
+}
+
+/// Options that a fleet does not take.
+#[derive(Debug, thiserror::Error)]
+pub enum Overstep {
+    /// No fleet would.
+    #[error("{0}")]
+    Malformed(String),
+    /// This one would if its operator gave this flag.
+    #[error("this fleet does not allow {0}; its operator can, with {1}")]
+    Forbidden(String, &'static str),
+}
+
 /// The most that a submitter may ask for.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ceiling {
     /// What runs may do on a worker's host.
     pub leave: Leave,
@@ -20,8 +44,12 @@ pub struct Ceiling {
     pub run_budget: Option<Money>,
 }
 
-fn not_allowed(what: &str, flag: &str) -> Problem {
-    Problem::forbidden(format!("this fleet does not allow {what}; its operator can, with {flag}"))
+fn not_allowed(what: &str, flag: &'static str) -> Overstep {
+    Overstep::Forbidden(what.to_owned(), flag)
+}
+
+fn malformed(cause: impl Into<String>) -> Overstep {
+    Overstep::Malformed(cause.into())
 }
 
 impl Ceiling {
@@ -34,7 +62,8 @@ impl Ceiling {
             .ok_or("a `*` may come only at the end, after `/` or `:`")
     }
 
-    pub(crate) fn admit(&self, options: &RunOptions) -> Result<(), Problem> {
+    /// Servers judge a run by this when it comes, and workers each time that they set it up.
+    pub fn admit(&self, options: &RunOptions) -> Result<(), Overstep> {
         let rules = options.allowed_tools.iter().chain(options.tools.iter().flatten());
         let wants_commands =
             rules.flat_map(|it| it.split([',', ' ', '('])).any(|name| name == "Bash")
@@ -64,18 +93,18 @@ impl Ceiling {
         }
         match &options.repository {
             Some(_) if options.cwd.is_some() => {
-                Err(Problem::bad("give a repository or a cwd, not both"))
+                Err(malformed("give a repository or a cwd, not both"))
             }
             Some(repository) => self.admit_repository(&repository.url),
             None => Ok(()),
         }
     }
 
-    fn admit_repository(&self, url: &str) -> Result<(), Problem> {
+    fn admit_repository(&self, url: &str) -> Result<(), Overstep> {
         let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
         let user = authority.and_then(|it| it.rsplit_once('@')).map(|(user, _)| user);
         if user.is_some_and(|user| user.contains(':') || url.starts_with("http")) {
-            return Err(Problem::bad(
+            return Err(malformed(
                 "a repository's URL must hold no credential; workers have their own",
             ));
         }
@@ -84,7 +113,7 @@ impl Ceiling {
             || url.contains(is_odd)
             || url.split(['/', ':']).any(|it| it == "..")
         {
-            return Err(Problem::bad(format!(
+            return Err(malformed(format!(
                 "a repository's URL has at most {MAX_URL_BYTES} bytes, and no `..`, `%`, `\\`, `?` or `#`"
             )));
         }
@@ -98,7 +127,8 @@ impl Ceiling {
         }
     }
 
-    pub(crate) fn run_limit(&self, asked: Option<Dollars>) -> Result<Option<Money>, Problem> {
+    /// The limit of a run that asked for this one.
+    pub fn run_limit(&self, asked: Option<Dollars>) -> Result<Option<Money>, Overstep> {
         match (asked, self.run_budget) {
             (Some(Dollars(asked)), Some(most)) if asked > most => {
                 Err(not_allowed(&format!("a run more than {most}"), "--run-budget-usd"))
