@@ -2,7 +2,7 @@
 
 use fleet_testkit::{
     Reply,
-    forge::{GiteaServer, TestForge},
+    forge::{Answer, Fault, GiteaServer, TestForge},
 };
 use serde_json::json;
 
@@ -166,4 +166,19 @@ fn without_post_nothing_is_written() {
     let report = run(&mut case.command(&model, &[])).json(0);
     assert_eq!(column(&report["findings"], "line"), [10, 20]);
     assert!(report["pull"].is_null() && !case.forge.calls().iter().any(|call| call.is_write()));
+}
+
+#[test]
+fn a_merged_one_can_be_read_but_not_posted_to() {
+    let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), bug_finder("It crashes"));
+    let [base, head] = ["main", "change"]
+        .map(|name| json!({"ref": name, "sha": case.machine.git(&["rev-parse", name]).trim()}));
+    case.machine.git(&["branch", "--force", "main", "change"]);
+    let merged = Answer::new(200, &json!({"state": "closed", "base": base, "head": head}));
+    case.forge.break_with(move |call| {
+        call.path().ends_with("/pulls/7").then(|| Fault::Instead(merged.clone()))
+    });
+    case.post(&model, &[]).assert_refused(2, "the pull request is closed");
+    let report = run(&mut case.command(&model, &[])).json(0);
+    assert_eq!(column(&report["findings"], "path"), ["a.py", "b.py"]);
 }

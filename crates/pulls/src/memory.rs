@@ -114,6 +114,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_summary_of_version_1_is_still_read() {
+        let body = "<!-- fleet:summary 1 \
+            PU9BDsIwDPuLzxMXxKVfQdPU0ZRFlHZqw9A07e8kgHaz4ziON0zkAxwmdGgzZYG7dKi0ML1JhSsiehvc\
+            Sg1N+Qa2fdZ9bgPnxJngok+NvpNGIsmc/1HkHDjf4TY08X+MolF6YfYyKfOnebV8DmRaCkp+d88dnr4+\
+            zO3HspjsDxFJ4UipvBWP2DU/D4FjhJP60uxGC1WW1frx3SoK63NKxZwlrF/j0bdaQVT0+97vHw== -->";
+        let summary = Comment { id: 1, body: body.to_owned(), thread: None };
+        let memory = Recalled::from(vec![summary]).memory;
+        assert_eq!((memory.reviewed.len(), memory.records[0].finding.path.as_str()), (1, "a.py"));
+    }
+
+    #[test]
     fn a_huge_change_is_remembered_as_far_as_it_fits() {
         let reviewed = (0..5_000).map(|file| fleet_review::digest([file.to_string()])).collect();
         let marker = Memory { reviewed, ..Memory::default() }.to_marker();

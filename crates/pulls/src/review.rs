@@ -197,7 +197,7 @@ impl PullReview {
         memory.follow_earlier(report);
         let drafts = memory.add_new(report, &drafter, allowed.max_comments as usize);
         memory.note_reviewed(report, &planned.fingerprints);
-        memory.spent = memory.spent + report.cost.total;
+        memory.spent += report.cost.total;
 
         // The summary says which files need no second look, and the status that all is shown. So they come last.
         let recalled = poster.recall().await?;

@@ -82,7 +82,8 @@ impl Call {
 }
 
 impl Answer {
-    pub(super) fn new(status: u16, body: &Value) -> Self {
+    /// An answer in JSON.
+    pub fn new(status: u16, body: &Value) -> Self {
         let answer = Self { status, headers: Headers::new(), body: body.to_string().into() };
         answer.header("content-type", "application/json")
     }
