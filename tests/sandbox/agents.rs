@@ -65,6 +65,19 @@ fn the_container_starts_during_the_first_call_and_a_resume_keeps_it() {
     }
 }
 
+#[test]
+fn a_resumed_agent_is_told_of_its_commits_and_gets_no_ignored_file() {
+    let machine = Machine::with_repository(&[(".gitignore", ".env\n")]);
+    machine.write(".env", "secret");
+    let model = stepping([bash(": >.gitignore; git commit -qam Mine")]);
+    run(&mut machine.agent(&model, &BYPASS)).json(0);
+    let model = replying([calling([bash("ls -A")]), Reply::text("Done.")]);
+    run(machine.agent(&model, &BYPASS).arg("--continue")).json(0);
+    let text = results(&model).pop().unwrap().text;
+    assert_says(&text, "newest first: refs/fleet/");
+    assert!(!text.contains(".env"), "{text}");
+}
+
 /// The root makes `calls`. Each subagent runs its prompt as a command, and reports what that printed.
 fn delegating(calls: Vec<Step>) -> ScriptedModel {
     ScriptedModel::start(move |request| match (request.prompt().as_str(), request.turn()) {

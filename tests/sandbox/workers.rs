@@ -13,7 +13,7 @@ fn a_sandboxed_run_has_commands_and_moves_with_its_changes_when_its_worker_dies(
     machine.write("../fleet.toml", "version = 1\n[sandbox]\nimage = 'fleet-test:tools'\n");
     let gate = moved.clone();
     let model = ScriptedModel::start(move |request| match request.turn() {
-        0 => calling([bash(&format!("{WHERE} >>a.txt; echo $DOCKER_HOST"))]),
+        0 => calling([bash(&format!("{WHERE} >>a.txt; git commit -qam Mine; echo $DOCKER_HOST"))]),
         1 => calling([bash(&format!("cat a.txt; git log --format=%s; {WHERE}"))]).held_by(&gate),
         _ => Reply::text("Done."),
     });
@@ -48,10 +48,10 @@ fn a_sandboxed_run_has_commands_and_moves_with_its_changes_when_its_worker_dies(
     let _second = worker();
     assert_eq!(api.result(&id)["subtype"], "success");
     let results = results(&model);
-    assert_eq!(
-        [results[0].text.trim(), results.last().unwrap().text.trim()],
-        ["none", "one\ninside\nChange\ninside"]
-    );
+    let [before, after] =
+        [&results[0], results.last().unwrap()].map(|it| it.text.split_once("\n\n").unwrap());
+    assert_eq!([before.0.trim(), after.0.trim()], ["none", "one\ninside\nChange\ninside"]);
+    assert_says(after.1, "newest first: refs/fleet/");
     assert_says(&api.send(&format!("GET /v1/runs/{id}/patch"), &[], "").1, " one\n+inside\n");
 
     let id = api.submit(

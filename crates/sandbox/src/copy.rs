@@ -16,7 +16,7 @@ use fleet_guest::{
     Channel, Request, Sink,
     tree::{Selection, Tree},
 };
-use fleet_protocol::Sandboxing;
+use fleet_protocol::{AgentId, Sandboxing};
 use futures::future::join_all;
 use tempfile::TempDir;
 
@@ -42,6 +42,8 @@ pub(crate) struct WorkspaceCopy {
     /// Stands in for the workspace on this machine, for an agent whose changes are to be a patch.
     pub(crate) worktree: Option<Worktree>,
     pub(crate) kind: Sandboxing,
+    /// The agent that it was made for.
+    owner: AgentId,
     is_made: AtomicBool,
     state: tokio::sync::Mutex<State>,
 }
@@ -63,12 +65,14 @@ impl WorkspaceCopy {
         folders: Vec<PathBuf>,
         worktree: Option<Worktree>,
         kind: Sandboxing,
+        owner: AgentId,
     ) -> Self {
         Self {
             shared,
             folders,
             worktree,
             kind,
+            owner,
             is_made: AtomicBool::new(false),
             state: tokio::sync::Mutex::default(),
         }
@@ -150,17 +154,32 @@ impl WorkspaceCopy {
         let (shared, mut packed) = (&self.shared, None);
         for (index, folder) in self.folders.iter().enumerate() {
             let git = Git::new(&shared.environment, folder);
-            let survey = git.survey().await;
+            let survey = Box::pin(git.survey()).await;
             let potent = survey.iter().flat_map(|it| &it.potent).chain(&shared.protected).cloned();
             let home = shared.environment.get("HOME").map(Path::new);
             let protection =
                 Protection::new(folder, &Vec::from_iter(potent), &shared.state_dir, home);
             let target = if index == 0 { self.home_folder() } else { folder.clone() };
-            let landing = Landing::new(&target, protection, shared.attic(), shared.plan.disk)?;
+            let landing = Landing::new(
+                &target,
+                protection,
+                shared.attic(),
+                shared.former_rules(folder),
+                shared.plan.disk,
+            )?;
             state.landings.push(Arc::new(Mutex::new(landing)));
             if let Some(survey) = survey.filter(|survey| index == 0 && survey.top == *folder) {
-                match History::prepare(&git, &survey, &shared.attic(), shared.plan.disk).await {
+                match History::prepare(
+                    &git,
+                    &survey,
+                    &self.owner,
+                    &shared.attic(),
+                    shared.plan.disk,
+                )
+                .await
+                {
                     Ok((history, folder)) => {
+                        notes.extend(history.reminder());
                         (state.history, packed) = (Some(history), Some(folder))
                     }
                     Err(error) => notes.push(format!("The sandbox has no git history ({error}).")),
@@ -179,9 +198,7 @@ impl WorkspaceCopy {
         for (folder, landing) in self.folders.iter().zip(&state.landings) {
             let selection = match self.kind {
                 Sandboxing::Scratch => Selection::everything(),
-                Sandboxing::Shared | Sandboxing::Worktree => {
-                    Git::new(&self.shared.environment, folder).selection().await
-                }
+                Sandboxing::Shared | Sandboxing::Worktree => self.shared.selection(folder).await,
             };
             let (agreed, sender) = (lock(landing).versions(), landing.clone());
             let pushed =

@@ -2,15 +2,16 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io,
+    fs, io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
 };
 
-use fleet_guest::tree::Selection;
+use fleet_guest::tree::{IGNORE_FILE, Selection};
 use fleet_process::Environment;
+use fleet_tools::resolve_path;
 use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 
 use crate::protection::away_from;
@@ -21,8 +22,7 @@ const HARMLESS: [&str; 4] =
     ["core.fsmonitor=false", "core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false"];
 
 /// The endings of the keys whose values git runs.
-const POTENT_KEYS: [&str; 10] = [
-    "hookspath",
+const POTENT_KEYS: [&str; 9] = [
     "fsmonitor",
     ".clean",
     ".smudge",
@@ -34,6 +34,11 @@ const POTENT_KEYS: [&str; 10] = [
     ".program",
 ];
 
+/// The hooks that git runs in a work tree.
+const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg \
+    commit-msg post-commit pre-rebase post-checkout post-merge pre-push reference-transaction pre-auto-gc \
+    post-rewrite sendemail-validate post-index-change";
+
 /// Runs git in one folder.
 #[derive(Clone)]
 pub(crate) struct Git {
@@ -44,11 +49,15 @@ pub(crate) struct Git {
 /// What git knows of the repository that holds a folder.
 pub(crate) struct Survey {
     pub(crate) top: PathBuf,
+    /// The way from there to the folder.
+    pub(crate) prefix: PathBuf,
     pub(crate) object_format: String,
     /// Each setting's key and value, in rising precedence.
     pub(crate) settings: Vec<(String, String)>,
     /// The files and folders that git would run or obey, wherever they are.
     pub(crate) potent: Vec<PathBuf>,
+    /// The ignore files that hold for the folder from outside it, nearest first, each with the way to the folder.
+    ignore_files: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Git {
@@ -110,38 +119,107 @@ impl Git {
         let [object_format, common, top] = places.lines().collect::<Vec<_>>()[..] else {
             return None;
         };
-        let (top, hooks) = (PathBuf::from(top), self.folder.join(common).join("hooks"));
-        let linked = hooks.read_dir().into_iter().flatten().flatten().map(|hook| hook.path());
-        let (mut potent, mut settings) = (Vec::from_iter(linked.chain([hooks])), Vec::new());
+        let (top, common) = (PathBuf::from(top), self.folder.join(common));
+        let prefix =
+            resolve_path(&self.folder).strip_prefix(&top).unwrap_or(Path::new("")).to_owned();
+        let (mut potent, mut settings) = (hooks_in(&common.join("hooks")), Vec::new());
+        let mut users_ignore_file =
+            match self.environment.get("XDG_CONFIG_HOME").filter(|it| !it.is_empty()) {
+                None => self.expand("~/.config/git/ignore").await,
+                Some(folder) => Path::new(folder).join("git/ignore"),
+            };
         for pair in listed.split('\0').collect::<Vec<_>>().chunks_exact(2) {
             let (key, value) = pair[1].split_once('\n').unwrap_or((pair[1], ""));
             let file = pair[0].strip_prefix("file:").map(|file| top.join(file));
-            let included = file.as_ref().filter(|_| key.starts_with("include"));
-            potent.extend(included.map(|file| file.with_file_name(value)));
+            if let Some(file) = file.as_ref().filter(|_| key.starts_with("include")) {
+                potent.push(file.with_file_name(self.expand(value).await));
+            }
             potent.extend(file);
-            if POTENT_KEYS.iter().any(|ending| key.ends_with(ending)) {
-                let named =
-                    value.split_whitespace().map(|word| top.join(word.trim_matches(['"', '\''])));
-                potent.extend(named.filter(|path| path.is_file()));
-                potent.extend(key.ends_with("hookspath").then(|| top.join(value)));
+            if key == "core.hookspath" {
+                potent.extend(hooks_in(&top.join(self.expand(value).await)));
+            } else if key == "core.excludesfile" {
+                users_ignore_file = top.join(self.expand(value).await);
+            } else if POTENT_KEYS.iter().any(|ending| key.ends_with(ending)) {
+                let command = value.replace(['"', '\'', '!'], "");
+                for word in command.split_whitespace().chain([value]) {
+                    let word = word.replace("${HOME}", "~").replace("$HOME", "~");
+                    let named = top.join(self.expand(&word).await);
+                    potent.extend(named.is_file().then_some(named));
+                }
             }
             settings.push((key.to_owned(), value.to_owned()));
         }
+        let above = prefix.ancestors().skip(1).filter_map(|folder| {
+            Some((prefix.strip_prefix(folder).ok()?.to_owned(), top.join(folder).join(IGNORE_FILE)))
+        });
+        let general = [common.join("info/exclude"), users_ignore_file];
+        let ignore_files =
+            above.chain(general.clone().map(|file| (prefix.clone(), file))).collect();
+        potent.extend(general);
         potent.dedup();
-        Some(Survey { top, object_format: object_format.to_owned(), settings, potent })
+        Some(Survey {
+            top,
+            prefix,
+            object_format: object_format.to_owned(),
+            settings,
+            potent,
+            ignore_files,
+        })
+    }
+
+    /// A path in a setting, as git reads it.
+    async fn expand(&self, path: &str) -> PathBuf {
+        if let Some((rest, home)) = path.strip_prefix("~/").zip(self.environment.get("HOME")) {
+            return Path::new(home).join(rest.trim_start_matches('/'));
+        }
+        // Such as another user's home folder.
+        let question = ["config", "--file=/dev/null", "--type=path", "--default", path, "no.key"];
+        if path.starts_with(['~', '%'])
+            && let Ok(expanded) = self.text(&question).await
+        {
+            return expanded.into();
+        }
+        path.into()
     }
 
     /// Tracked files are copied even if they are ignored, and the user's own ignore files count too.
-    pub(crate) async fn selection(&self) -> Selection {
+    ///
+    /// So do the rules that an agent has replaced, which are in `former_rules`.
+    pub(crate) async fn selection(&self, former_rules: PathBuf) -> Selection {
         let ignored =
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let (tracked, ignored) =
-            tokio::join!(self.run(&["ls-files", "-z"], &[]), self.run(&ignored, &[]));
+        let (tracked, ignored, survey) = tokio::join!(
+            self.run(&["ls-files", "-z"], &[]),
+            self.run(&ignored, &[]),
+            Box::pin(self.survey())
+        );
         let paths = |listed: io::Result<Vec<u8>>| -> Vec<OsString> {
             let name =
                 |path: &[u8]| OsStr::from_bytes(path.strip_suffix(b"/").unwrap_or(path)).into();
             listed.unwrap_or_default().split(|byte| *byte == 0).map(name).collect()
         };
-        Selection::default().wanting(paths(tracked)).without(paths(ignored))
+        // Git's own list would let an agent's `!pattern` overrule these.
+        let outer = survey.into_iter().flat_map(|survey| survey.ignore_files);
+        let outer = outer.filter_map(|(prefix, file)| Some((prefix, fs::read(file).ok()?)));
+        let selection = Selection::default().wanting(paths(tracked)).without(paths(ignored));
+        selection.below(outer.collect()).remembering(former_rules)
     }
+}
+
+/// A folder of hooks, and where its hooks lead.
+fn hooks_in(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    // Husky's stubs are in `_`, and run the scripts in the folder above.
+    let above = folder.parent().filter(|_| folder.ends_with("_"));
+    for folder in above.into_iter().chain([folder]) {
+        found.push(folder.to_owned());
+        // The folder may be the workspace itself, which cannot be protected whole.
+        found.extend(HOOKS.split(' ').map(|name| folder.join(name)));
+    }
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    found.extend(entries.map(|entry| entry.path()).filter(|path| path.is_symlink()));
+    // Other stubs do the same from a folder of any name.
+    let stubs = HOOKS.split(' ').filter(|name| folder.join(name).exists());
+    found.extend(stubs.map(|name| folder.with_file_name(name)));
+    found
 }

@@ -3,18 +3,18 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     ffi::{OsStr, OsString},
-    fs::DirBuilder,
+    fs::{self, DirBuilder},
     io::{self, Read, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
 use fleet_guest::tree::{
-    Change, Content, Kind, MAX_ENTRIES, MAX_FILE_BYTES, Selection, Tree, Version,
+    Change, Content, IGNORE_FILE, Kind, MAX_ENTRIES, MAX_FILE_BYTES, Selection, Tree, Version,
 };
 use uuid::Uuid;
 
-use crate::protection::Protection;
+use crate::protection::{Protection, defused, is_ignore_file, is_in_repository};
 
 /// The most paths that one note names.
 const MAX_NAMED: usize = 10;
@@ -38,6 +38,8 @@ pub(crate) struct Landing {
     protection: Protection,
     /// Where what would otherwise be lost is saved.
     attic: PathBuf,
+    /// Where the ignore files that the container replaces are saved, so that they still count.
+    former_rules: PathBuf,
     /// Changes with each push, after which the container's versions no longer build on those that were kept.
     round: String,
     /// The paths whose present content came from the container.
@@ -52,11 +54,12 @@ impl Landing {
         folder: &Path,
         protection: Protection,
         attic: PathBuf,
+        former_rules: PathBuf,
         room: u64,
     ) -> io::Result<Self> {
         let (tree, folder) = (Tree::open(folder)?, folder.to_owned());
         let (round, replaced, sizes) = Default::default();
-        Ok(Self { tree, folder, protection, attic, round, replaced, sizes, room })
+        Ok(Self { tree, folder, protection, attic, former_rules, round, replaced, sizes, room })
     }
 
     pub(crate) fn versions(&self) -> Vec<(OsString, Version)> {
@@ -132,13 +135,18 @@ impl Landing {
             self.tree.agree(path, theirs);
             return Ok(());
         }
-        if self.protection.forbids(Path::new(path), content, &self.tree) {
+        if self.protection.forbids(Path::new(path), content, &self.tree)
+            || is_in_repository(&self.folder, Path::new(path))
+        {
             return Err(Refusal::Protected);
         }
         if ours != agreed {
             return Err(Refusal::Conflict);
         }
         self.reserve(path.into(), content.map(|content| content.bytes.len()))?;
+        if is_ignore_file(Path::new(path)) && !self.replaced.contains(path) {
+            self.remember_rules(Path::new(path), current.as_ref().map_or(&[], |it| &it.bytes))?;
+        }
         if let Some(original) =
             current.filter(|it| it.kind != Kind::Folder && !self.replaced.contains(path))
         {
@@ -153,6 +161,16 @@ impl Landing {
             }
             set => set.map_err(failed),
         }
+    }
+
+    /// A file that was missing is saved as empty, as a new one can make exceptions to the rules above it.
+    fn remember_rules(&mut self, path: &Path, rules: &[u8]) -> Result<(), Refusal> {
+        let versions = self.former_rules.join(path.with_file_name(IGNORE_FILE));
+        let file = versions.join(&self.round);
+        self.reserve(file.clone(), Some(rules.len()))?;
+        make_private(&versions)?;
+        // Where case is ignored, a second spelling must not replace what the first one saved.
+        if file.exists() { Ok(()) } else { fs::write(file, rules).map_err(failed) }
     }
 
     fn reserve(&mut self, place: PathBuf, size: Option<usize>) -> Result<(), Refusal> {
@@ -173,8 +191,11 @@ impl Landing {
     /// Saves content as a plain file, so that a link is only the text of its target.
     fn save(&self, shelf: &str, path: &OsStr, content: Content) -> Result<(), Refusal> {
         let (shelf, content) = (self.shelf(shelf), Content { kind: Kind::File, ..content });
-        DirBuilder::new().recursive(true).mode(0o700).create(&shelf).map_err(failed)?;
-        Tree::open(&shelf).and_then(|mut shelf| shelf.set(path, Some(&content))).map_err(failed)
+        make_private(&shelf)?;
+        let path = defused(Path::new(path), &content.bytes);
+        Tree::open(&shelf)
+            .and_then(|mut shelf| shelf.set(path.as_os_str(), Some(&content)))
+            .map_err(failed)
     }
 
     fn note(&self, refusal: &Refusal, paths: &[OsString]) -> String {
@@ -191,6 +212,10 @@ impl Landing {
         let folder = self.folder.display();
         format!("Not applied to {folder} outside the sandbox ({cause}): {}.{kept}", list(paths))
     }
+}
+
+fn make_private(folder: &Path) -> Result<(), Refusal> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)
 }
 
 fn failed(error: io::Error) -> Refusal {

@@ -2,16 +2,18 @@
 
 use std::{
     ffi::{OsStr, OsString},
+    fs::File,
+    io::Read,
     os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
 };
 
-use fleet_guest::tree::{Content, Kind, Tree, Version};
+use fleet_guest::tree::{Content, IGNORE_FILE, Kind, Tree, Version};
 use fleet_process::Environment;
 use fleet_tools::resolve_path;
 
 /// These grant rights or make programs run, at any depth.
-const CONTROLS: [&str; 5] = [".git", ".claude", ".fleet", ".mcp.json", "fleet.toml"];
+const CONTROLS: [&str; 6] = [".git", ".husky", ".claude", ".fleet", ".mcp.json", "fleet.toml"];
 
 /// What is protected in one folder.
 pub(crate) struct Protection {
@@ -48,12 +50,11 @@ impl Protection {
             || content.is_some_and(|content| match content.kind {
                 Kind::Folder => false,
                 Kind::Link => {
-                    self.paths.iter().any(|below| below.starts_with(&folded))
+                    folded.ends_with("head")
+                        || self.paths.iter().any(|below| below.starts_with(&folded))
                         || !self.leads_to_a_copied_file(path, &content.bytes, tree)
                 }
-                Kind::File | Kind::Executable => {
-                    folded.ends_with("head") && names_a_commit(&content.bytes)
-                }
+                Kind::File | Kind::Executable => is_head(path, &content.bytes),
             })
     }
 
@@ -99,7 +100,52 @@ pub(crate) fn away_from(folders: &[PathBuf], environment: &Environment) -> Envir
         .with([("PATH".to_owned(), path.unwrap_or_else(|| "/usr/bin:/bin".to_owned()))])
 }
 
-/// With such a file called HEAD, git takes a folder for a repository, and obeys the `config` beside it.
+/// Whether `path` is in a repository that is not called `.git`, or would complete one around a HEAD that is already there.
+pub(crate) fn is_in_repository(root: &Path, path: &Path) -> bool {
+    path.ancestors().any(|entry| {
+        let (Some(folder), Some(name)) = (entry.parent(), entry.file_name()) else { return false };
+        let folder = root.join(folder);
+        let has = |part: &str| {
+            fold(Path::new(name)) == Path::new(part) || folder.join(part).symlink_metadata().is_ok()
+        };
+        has_head(&folder) && (has("commondir") || has("objects") && has("refs"))
+    })
+}
+
+fn has_head(folder: &Path) -> bool {
+    let (head, mut start) = (folder.join("HEAD"), Vec::new());
+    head.symlink_metadata().is_ok_and(|found| {
+        found.is_symlink()
+            || found.is_file()
+                && File::open(&head).and_then(|file| file.take(40).read_to_end(&mut start)).is_ok()
+                && names_a_commit(&start)
+    })
+}
+
+/// The path under which a file can be set aside without making a repository there.
+pub(crate) fn defused(path: &Path, bytes: &[u8]) -> PathBuf {
+    let mut defused = PathBuf::new();
+    for name in path {
+        defused.push(name);
+        if fold(Path::new(name)) == Path::new(".git") {
+            defused.as_mut_os_string().push(".saved");
+        }
+    }
+    if is_head(path, bytes) {
+        defused.as_mut_os_string().push(".saved");
+    }
+    defused
+}
+
+pub(crate) fn is_ignore_file(path: &Path) -> bool {
+    fold(path).ends_with(IGNORE_FILE)
+}
+
+/// With such a file, git takes a folder for a repository, and obeys the `config` beside it.
+fn is_head(path: &Path, bytes: &[u8]) -> bool {
+    fold(path).ends_with("head") && names_a_commit(bytes)
+}
+
 fn names_a_commit(bytes: &[u8]) -> bool {
     bytes.starts_with(b"ref:")
         || bytes.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))

@@ -10,7 +10,7 @@ use std::{
 use bytes::Bytes;
 use fleet_guest::{
     SCRATCH,
-    tree::{Change, Content, Kind},
+    tree::{Change, Content, Kind, Selection},
 };
 use fleet_process::Environment;
 use fleet_protocol::{AgentId, SandboxOptions, Sandboxing};
@@ -189,6 +189,16 @@ impl Shared {
     pub(crate) fn attic(&self) -> PathBuf {
         attic_of(&self.state_dir, self.session.as_str())
     }
+
+    /// Where the ignore files that agents have replaced in a folder are. They outlast this process, for a resume.
+    pub(crate) fn former_rules(&self, folder: &Path) -> PathBuf {
+        self.attic().join("ignores").join(folder.strip_prefix("/").unwrap_or(folder))
+    }
+
+    /// What is copied in from a folder.
+    pub(crate) async fn selection(&self, folder: &Path) -> Selection {
+        Box::pin(Git::new(&self.environment, folder).selection(self.former_rules(folder))).await
+    }
 }
 
 impl Sandboxes {
@@ -257,7 +267,13 @@ impl Sandboxes {
                     }
                     Sandboxing::Shared | Sandboxing::Scratch => None,
                 };
-                Arc::new(WorkspaceCopy::new(self.shared.clone(), folders, worktree, kind))
+                Arc::new(WorkspaceCopy::new(
+                    self.shared.clone(),
+                    folders,
+                    worktree,
+                    kind,
+                    agent.clone(),
+                ))
             }
         };
         let member = Member { sandbox: Sandbox::new(agent.clone(), copy), parent, kind };
@@ -274,8 +290,15 @@ impl Sandboxes {
         let source = parent.map_or_else(|| root.to_owned(), |parent| parent.copy.home_folder());
         let home = shared.environment.get("HOME").map(Path::new);
         let withheld = Protection::new(root, &[], &shared.state_dir, home).withheld;
-        let selection = Git::new(&shared.environment, root).selection().await.without(withheld);
-        let made = Worktree::make(shared.attic().join(agent.as_str()), source, selection).await;
+        let selection = shared.selection(root).await.without(withheld);
+        // Git reads a patch's paths from the top of the repository. In a container, none starts above the workspace.
+        let survey = match parent {
+            Some(_) => None,
+            None => Box::pin(Git::new(&shared.environment, root).survey()).await,
+        };
+        let prefix = survey.map(|survey| survey.prefix).unwrap_or_default();
+        let made =
+            Worktree::make(shared.attic().join(agent.as_str()), prefix, source, selection).await;
         made.map_err(could_not("copy the workspace"))
     }
 
@@ -289,7 +312,14 @@ impl Sandboxes {
         if let Some(worktree) =
             sandbox.copy.worktree.as_ref().filter(|_| kind == Sandboxing::Worktree)
         {
-            let handed = Box::pin(self.hand_over(worktree, agent, parent, is_done)).await;
+            let handed = Box::pin(self.hand_over(
+                worktree,
+                &sandbox.copy.folders[0],
+                agent,
+                parent,
+                is_done,
+            ))
+            .await;
             farewell.patch = Some(handed.unwrap_or_else(|error| {
                 format!("The subagent's changes are in {}, as {error}.", worktree.place().display())
             }));
@@ -301,6 +331,7 @@ impl Sandboxes {
     async fn hand_over(
         &self,
         worktree: &Worktree,
+        root: &Path,
         agent: &AgentId,
         parent: Option<Sandbox>,
         is_done: bool,
@@ -320,7 +351,7 @@ impl Sandboxes {
             };
             push(&parent.container().await?, &folder, send).await?;
         }
-        worktree::describe(&file, &shown).map_err(could_not("read the patch"))
+        worktree::describe(&file, &shown, root).map_err(could_not("read the patch"))
     }
 
     /// Ends every sandbox, and completes once the engine has removed them all. Returns what the user should hear of.

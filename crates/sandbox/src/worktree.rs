@@ -17,12 +17,17 @@ const PATCH: &str = "changes.patch";
 /// The most of a patch that a report holds.
 const MAX_QUOTED_BYTES: u64 = 20_000;
 
-pub(crate) struct Worktree(PathBuf);
+pub(crate) struct Worktree {
+    place: PathBuf,
+    /// Where the workspace is in both folders, and so what the patch's paths start with.
+    prefix: PathBuf,
+}
 
 impl Worktree {
     /// Copies `source` into `place`, unless an earlier try has.
     pub(crate) async fn make(
         place: PathBuf,
+        prefix: PathBuf,
         source: PathBuf,
         selection: Selection,
     ) -> io::Result<Self> {
@@ -31,13 +36,16 @@ impl Worktree {
             if !Self::is_at(&place) {
                 for folder in [&b, &draft] {
                     let _ = fs::remove_dir_all(folder);
-                    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+                    fs::DirBuilder::new()
+                        .recursive(true)
+                        .mode(0o700)
+                        .create(folder.join(&prefix))?;
                 }
-                copy(&source, &b, &selection)?;
-                copy(&b, &draft, &selection)?;
+                copy(&source, &b.join(&prefix), &selection)?;
+                copy(&b.join(&prefix), &draft.join(&prefix), &selection)?;
                 fs::rename(draft, a)?;
             }
-            Ok(Self(place))
+            Ok(Self { place, prefix })
         })
         .await
     }
@@ -48,17 +56,17 @@ impl Worktree {
     }
 
     pub(crate) fn folder(&self) -> PathBuf {
-        self.0.join("b")
+        self.place.join("b").join(&self.prefix)
     }
 
     pub(crate) fn place(&self) -> &Path {
-        &self.0
+        &self.place
     }
 
     /// Writes the patch, and removes both folders unless the subagent may go on. If it reports again, so does this.
     pub(crate) async fn finish(&self, git: Git, is_done: bool) -> io::Result<PathBuf> {
-        let (patch, draft) = (self.0.join(PATCH), self.0.join("draft.patch"));
-        if !self.0.join("a").exists() {
+        let (patch, draft) = (self.place.join(PATCH), self.place.join("draft.patch"));
+        if !self.place.join("a").exists() {
             return Ok(patch);
         }
         // With no repository and no settings, nothing in the folders can name a program for git to run.
@@ -77,7 +85,7 @@ impl Worktree {
         if !matches!(ran.status.code(), Some(0 | 1)) {
             return Err(io::Error::other(format!("{:.300}", String::from_utf8_lossy(&ran.stderr))));
         }
-        let place = self.0.clone();
+        let place = self.place.clone();
         blocking(move || {
             fs::rename(draft, &patch)?;
             if is_done {
@@ -93,11 +101,14 @@ impl Worktree {
 }
 
 /// What a parent is told of the patch in `file`, which it finds at `shown`.
-pub(crate) fn describe(file: &Path, shown: &Path) -> io::Result<String> {
+///
+/// It names the workspace, as in a folder below that git would skip files without a word.
+pub(crate) fn describe(file: &Path, shown: &Path, root: &Path) -> io::Result<String> {
     let mut patch = Vec::new();
     let size = fs::File::open(file)?.take(MAX_QUOTED_BYTES + 1).read_to_end(&mut patch)? as u64;
     let intro = format!(
-        "The subagent worked on a copy, so its changes are not applied. To apply them: git apply {}",
+        "The subagent worked on a copy, so its changes are not applied. To apply them, run this in {}: git apply {}",
+        root.display(),
         shown.display()
     );
     Ok(match size {

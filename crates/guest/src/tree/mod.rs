@@ -18,7 +18,7 @@ use cap_std::fs::Dir;
 
 pub use self::{
     change::{Change, Content, Kind, Version},
-    selection::Selection,
+    selection::{IGNORE_FILE, Selection},
 };
 use self::{scan::Stamp, selection::IgnoreFiles};
 

@@ -16,7 +16,7 @@ use ignore::gitignore::Gitignore;
 use super::{
     Change, Kind, Known, MAX_ENTRIES, Selection, Tree,
     change::is_plain,
-    selection::IgnoreFiles,
+    selection::{IgnoreFiles, verdict},
     store::{kind_of, read_at},
 };
 
@@ -52,7 +52,7 @@ struct Level {
     folder: Dir,
     path: PathBuf,
     is_ignored: Option<bool>,
-    rules: Option<Option<Arc<Gitignore>>>,
+    rules: Option<Vec<Arc<Gitignore>>>,
 }
 
 struct Scan<'a> {
@@ -62,6 +62,7 @@ struct Scan<'a> {
     entries: usize,
     selection: &'a Selection,
     ignore_files: &'a mut IgnoreFiles,
+    outer_rules: Vec<(&'a Path, Arc<Gitignore>)>,
     levels: Vec<Level>,
     found: Vec<Found>,
     /// Folders that could not be listed. What they held is not taken for deleted.
@@ -138,14 +139,26 @@ impl Scan<'_> {
             .unwrap_or_else(|| self.is_ignored(&self.levels[depth].path.clone(), true, depth - 1));
         self.levels[depth].is_ignored = Some(parent_is_ignored);
         let nearest_verdict = |level: &mut Level| {
-            let rules = level.rules.get_or_insert_with(|| self.ignore_files.of(&level.folder));
-            let verdict = rules.as_ref()?.matched(path.strip_prefix(&level.path).ok()?, is_folder);
-            (!verdict.is_none()).then(|| verdict.is_ignore())
+            let rules = level.rules.get_or_insert_with(|| {
+                let texts = self.selection.rules_of(&level.folder, &level.path);
+                texts.into_iter().map(|text| self.ignore_files.parse(text)).collect()
+            });
+            verdict(rules, path.strip_prefix(&level.path).ok()?, is_folder)
+        };
+        let outer_verdict = || {
+            self.outer_rules.iter().find_map(|(prefix, rules)| {
+                verdict(std::slice::from_ref(rules), &prefix.join(path), is_folder)
+            })
         };
         parent_is_ignored
             || self.selection.unwanted.contains(path.as_os_str())
             || self.selection.obeys_ignore_files
-                && self.levels[..=depth].iter_mut().rev().find_map(nearest_verdict).unwrap_or(false)
+                && self.levels[..=depth]
+                    .iter_mut()
+                    .rev()
+                    .find_map(nearest_verdict)
+                    .or_else(outer_verdict)
+                    .unwrap_or(false)
     }
 }
 
@@ -160,6 +173,9 @@ impl Tree {
         self.scans += 1;
         let (known, ignore_files) = (&mut self.known, &mut self.ignore_files);
         let (number, horizon) = (self.scans, Stamp::horizon());
+        let outer = selection.outer_rules.iter();
+        let outer_rules =
+            outer.map(|(prefix, text)| (&**prefix, ignore_files.parse(text.clone()))).collect();
         let mut scan = Scan {
             known,
             number,
@@ -167,6 +183,7 @@ impl Tree {
             entries: 0,
             selection,
             ignore_files,
+            outer_rules,
             levels,
             found,
             closed,

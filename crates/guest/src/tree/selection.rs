@@ -3,16 +3,22 @@
 use std::{
     collections::{HashMap, HashSet},
     ffi::{OsStr, OsString},
-    path::Path,
+    fs,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use cap_std::fs::Dir;
 use fleet_tools::limits::MAX_IGNORE_FILE_BYTES;
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::{
+    Match,
+    gitignore::{Gitignore, GitignoreBuilder},
+};
 
 use super::{MAX_FILE_BYTES, store::read_entry};
 
+/// The file whose rules hold for its folder.
+pub const IGNORE_FILE: &str = ".gitignore";
 /// How many ignore files stay parsed.
 const MAX_PARSED: usize = 1_024;
 
@@ -23,6 +29,8 @@ pub struct Selection {
     pub(super) unwanted: HashSet<OsString>,
     pub(super) max_file_bytes: u64,
     pub(super) obeys_ignore_files: bool,
+    pub(super) outer_rules: Vec<(PathBuf, Vec<u8>)>,
+    former_rules: Option<PathBuf>,
     is_narrow: bool,
 }
 
@@ -33,6 +41,8 @@ impl Default for Selection {
             unwanted: HashSet::new(),
             max_file_bytes: MAX_FILE_BYTES,
             obeys_ignore_files: true,
+            outer_rules: Vec::new(),
+            former_rules: None,
             is_narrow: false,
         }
     }
@@ -73,6 +83,28 @@ impl Selection {
         self
     }
 
+    /// Adds the texts of ignore files outside the folder, nearest first, each with the folder's path as its rules spell it.
+    #[must_use]
+    pub fn below(self, outer_rules: Vec<(PathBuf, Vec<u8>)>) -> Self {
+        Self { outer_rules, ..self }
+    }
+
+    /// Also excludes what an ignore file once did. The earlier texts of `PATH` are the files in `store/PATH/`.
+    #[must_use]
+    pub fn remembering(self, store: PathBuf) -> Self {
+        Self { former_rules: Some(store), ..self }
+    }
+
+    /// Each text that the ignore file of `folder`, which is at `path`, has or had. A missing file is an empty one.
+    pub(super) fn rules_of(&self, folder: &Dir, path: &Path) -> Vec<Vec<u8>> {
+        let present = read_entry(folder, OsStr::new(IGNORE_FILE), MAX_IGNORE_FILE_BYTES);
+        let present = present.ok().flatten().map(|file| file.bytes).unwrap_or_default();
+        let stored =
+            self.former_rules.iter().flat_map(|it| it.join(path).join(IGNORE_FILE).read_dir());
+        let former = stored.flatten().flatten().flat_map(|file| fs::read(file.path()));
+        former.chain([present]).collect()
+    }
+
     /// Changes the limit on one file's size.
     #[must_use]
     pub fn up_to(self, max_file_bytes: u64) -> Self {
@@ -85,20 +117,33 @@ impl Selection {
 pub(super) struct IgnoreFiles(HashMap<Vec<u8>, Arc<Gitignore>>);
 
 impl IgnoreFiles {
-    /// The rules of this folder's own file, for paths relative to the folder.
-    pub(super) fn of(&mut self, folder: &Dir) -> Option<Arc<Gitignore>> {
-        let file = read_entry(folder, OsStr::new(".gitignore"), MAX_IGNORE_FILE_BYTES).ok()??;
+    pub(super) fn parse(&mut self, text: Vec<u8>) -> Arc<Gitignore> {
         if self.0.len() >= MAX_PARSED {
             self.0.clear();
         }
         let parse = |text: &Vec<u8>| {
             let mut rules = GitignoreBuilder::new(".");
-            for line in String::from_utf8_lossy(text).lines() {
+            for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
                 // As in git, a bad line matches nothing.
                 let _ = rules.add_line(None, line);
             }
             Arc::new(rules.build().unwrap_or_else(|_| Gitignore::empty()))
         };
-        Some(self.0.entry(file.bytes).or_insert_with_key(parse).clone())
+        self.0.entry(text).or_insert_with_key(parse).clone()
     }
+}
+
+/// Whether the versions of one ignore file exclude a path, or `None` if that is left to the files above.
+///
+/// Any of them can exclude it, but it takes all to make an exception, so a new version never lets more through.
+pub(super) fn verdict(versions: &[Arc<Gitignore>], path: &Path, is_folder: bool) -> Option<bool> {
+    let mut verdict = Some(false);
+    for rules in versions {
+        match rules.matched(path, is_folder) {
+            Match::Ignore(_) => return Some(true),
+            Match::None => verdict = None,
+            Match::Whitelist(_) => {}
+        }
+    }
+    verdict
 }

@@ -131,6 +131,13 @@ impl Session {
         docker(&[command, &["--quiet", &filter]].concat()).lines().map(str::to_owned).collect()
     }
 
+    /// Closes the session and opens it again, as another process would.
+    pub(crate) async fn resume(&mut self) -> Agent {
+        self.close().await;
+        self.sandboxes.take();
+        self.agent("one", None).await
+    }
+
     /// Closes the session, which must leave nothing on the engine.
     pub(crate) async fn close(&self) {
         self.sandboxes().close().await;

@@ -5,6 +5,7 @@ mod changes;
 mod confinement;
 mod engine;
 mod fixture;
+mod git;
 mod limits;
 mod network;
 mod sharing;
