@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 
 use percent_encoding::percent_decode_str;
 
-use super::store::{Shelf, Store, failed};
+use super::store::{ANSWER_TIME, Shelf, Store, failed};
 use crate::BusError;
 
 /// Longer than a cluster takes to elect a new leader, and short enough for a dead worker's agents to move within 20 s.
@@ -75,16 +75,12 @@ pub(super) async fn open(config: &NatsConfig) -> Result<Store, BusError> {
     let client = connect(config).await?;
     let replicas =
         config.replicas.unwrap_or(if client.server_info().cluster.is_some() { 3 } else { 1 });
-    let context = jetstream::new(client.clone());
-    let mut streams = Vec::new();
-    for shelf in Shelf::ALL {
-        let created = context.get_or_create_stream(stream_config(shelf, config, replicas)).await;
-        streams.push(created.map_err(|error| {
-            failed(format!(
-                "cannot create a stream ({error}); is JetStream on, with enough servers?"
-            ))
-        })?);
-    }
+    let context = jetstream::ContextBuilder::new().timeout(ANSWER_TIME).build(client.clone());
+    let streams = Shelf::ALL
+        .map(|shelf| context.get_or_create_stream(stream_config(shelf, config, replicas)));
+    let streams = futures::future::try_join_all(streams).await.map_err(|error| {
+        failed(format!("cannot create a stream ({error}); is JetStream on, with enough servers?"))
+    })?;
     let kept = streams.iter().map(|stream| stream.cached_info().config.num_replicas).min();
     if let Some(kept) = kept.filter(|kept| config.replicas.is_some_and(|asked| *kept < asked)) {
         return Err(failed(format!(

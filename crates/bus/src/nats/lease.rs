@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::store::{Shelf, Store};
+use super::store::{Shelf, Store, failed};
 use crate::{BusError, locked};
 
 const RENEWALS_PER_LEASE: u32 = 6;
@@ -37,7 +37,9 @@ impl Lease {
     pub(super) async fn take(store: &Store) -> Result<Self, BusError> {
         let (holder, renewed) = (Uuid::new_v4().to_string(), Mutex::new((0, Instant::now())));
         let lease = Self { holder, lost: CancellationToken::new(), length: length(store), renewed };
-        lease.extend(store).await.map(|()| lease)
+        // One that took longer would be half over when it began.
+        let taken = tokio::time::timeout(lease.length / 2, lease.extend(store)).await;
+        taken.map_err(|_| failed("it gave no lease in time"))?.map(|()| lease)
     }
 
     /// The rest of the lease is the holder's time to kill its tools.

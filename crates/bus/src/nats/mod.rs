@@ -97,6 +97,16 @@ impl NatsBus {
         self.node.lease.lost.child_token()
     }
 
+    /// Says that this process outlived an earlier lease, so that its loss is not held against the agents that it had.
+    pub fn succeed(&self, earlier: &Self) {
+        let (node, held) = (self.node.clone(), earlier.node.queue.held());
+        self.node.errand(async move {
+            for agent in held {
+                node.insist(|| queue::excuse(&node.store, &agent)).await;
+            }
+        });
+    }
+
     /// Gives the lease up, so that others need not wait for it to end. Whatever it covers must have stopped.
     pub async fn leave(&self) {
         let Node { store, lease, .. } = &*self.node;

@@ -47,6 +47,10 @@ impl Queue {
         Ok(Self { consumer, held: Mutex::default() })
     }
 
+    pub(super) fn held(&self) -> Vec<Address> {
+        locked(&self.held).keys().cloned().collect()
+    }
+
     /// Keeps the tickets of the agents that run here from being given to another worker.
     pub(super) async fn report_progress(&self) {
         let messages: Vec<_> = locked(&self.held).values().cloned().collect();
@@ -99,8 +103,13 @@ pub(super) async fn finish(node: &Node, agent: &Address) {
     }
 }
 
+/// Keeps one delivery of this ticket from counting as a death.
+pub(super) async fn excuse(store: &Store, agent: &Address) -> Result<(), BusError> {
+    store.put(Shelf::Mail, &handovers(agent), HeaderMap::new(), Bytes::new(), None).await.map(drop)
+}
+
 pub(super) async fn hand_back(node: &Node, agent: &Address) -> Result<(), BusError> {
-    node.store.put(Shelf::Mail, &handovers(agent), HeaderMap::new(), Bytes::new(), None).await?;
+    excuse(&node.store, agent).await?;
     let Some(message) = locked(&node.queue.held).remove(agent) else { return Ok(()) };
     message.ack_with(AckKind::Nak(None)).await.map_err(failed)
 }

@@ -30,7 +30,7 @@ pub(super) const RETRY_DELAY: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// How long one try waits. A request that was sent to a leader as it died is never answered.
-const ANSWER_TIME: Duration = Duration::from_secs(3);
+pub(super) const ANSWER_TIME: Duration = Duration::from_secs(3);
 const LEASE_ANSWER_TIME: Duration = Duration::from_secs(1);
 
 /// Marks an entry before which nothing of its key counts.

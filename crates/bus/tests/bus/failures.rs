@@ -135,3 +135,15 @@ async fn a_journal_that_has_lost_an_entry_is_refused_and_not_read_short() {
     let error = open(&bus).await.err().unwrap().to_string();
     assert!(error.contains("NATS has lost 2 bytes"), "{error}");
 }
+
+#[tokio::test]
+async fn a_worker_that_only_lost_its_lease_is_not_counted_as_a_death() {
+    let server = NatsServer::start("");
+    let cut_off = join(&server, 3).await;
+    cut_off.submit(ticket("task")).await;
+    cut_off.next_delivery().await.unwrap();
+    cut_off.leave().await;
+    let back = join(&server, 3).await;
+    back.succeed(&cut_off);
+    assert_eq!(back.next_delivery().await.unwrap().deaths, 0);
+}

@@ -49,15 +49,15 @@ async fn under_leases(
     stop: &CancellationToken,
     mut work: impl AsyncFnMut(Arc<NatsBus>) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let mut deadline = Some(Instant::now() + FIRST_PATIENCE);
+    let (deadline, mut earlier) = (Instant::now() + FIRST_PATIENCE, None::<Arc<NatsBus>>);
     while let Some(connected) = stop.run_until_cancelled(Box::pin(NatsBus::connect(nats))).await {
         match connected.map(Arc::new) {
-            Err(error) if deadline.is_some_and(|it| Instant::now() > it) => {
+            Err(error) if earlier.is_none() && Instant::now() > deadline => {
                 return Err(error.into());
             }
             Err(_) => tokio::time::sleep(RETRY_DELAY).await,
             Ok(bus) => {
-                deadline = None;
+                earlier.replace(bus.clone()).inspect(|earlier| bus.succeed(earlier));
                 let done = bus.lease_lost().run_until_cancelled(Box::pin(work(bus.clone()))).await;
                 bus.leave().await;
                 done.transpose()?;

@@ -14,6 +14,7 @@ use fleet_registry::{Link, Office, Policy};
 use fleet_sdk::{Config, Variables};
 use fleet_server::{AdminToken, Server};
 use fleet_worker::Premises;
+use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -164,7 +165,7 @@ impl Post {
         };
         let answering = async {
             let _answered = answered.drop_guard_ref();
-            self.answer(listener, async { Ok(stop.cancelled().await) }).await
+            self.answer(listener, stop.cancelled().map(Ok)).await
         };
         tokio::try_join!(Box::pin(under_leases(nats, &answered, term)), Box::pin(answering))
             .map(drop)

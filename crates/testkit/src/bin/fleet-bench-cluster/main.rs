@@ -26,6 +26,7 @@ struct Options {
 
 /// A figure, and whether it meets its target.
 type Measured = (String, bool);
+type Measurement = fn(&Path) -> Measured;
 
 struct Cluster {
     api: Api,
@@ -69,7 +70,7 @@ fn main() -> ExitCode {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).expect("the limit on files");
     setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 20), most)
         .expect("a soft limit can be raised");
-    let measurements: [(&str, fn(&Path) -> Measured); 5] = [
+    let measurements: [(&str, Measurement); 5] = [
         ("median turn", reactions::median_turn),
         ("stop at the limit", reactions::stop_at_the_limit),
         ("move after a kill", reactions::move_after_a_kill),

@@ -1,7 +1,6 @@
 //! The faults. One to NATS, one to a server and one to a worker may be in force at once.
 
 use std::{
-    sync::atomic::{AtomicUsize, Ordering},
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -10,20 +9,11 @@ use nix::sys::signal::Signal;
 
 use crate::world::{LEASE_SECS, Member, World};
 
-const BETWEEN_FAULTS: Duration = Duration::from_secs(3);
+/// From the last submission to the fault. A run takes about two seconds.
+const HEAD_START: Duration = Duration::from_millis(800);
 
 /// After a NATS server is back, so that it has caught up before another goes. Two down of three is an outage.
 const NATS_RECOVERY: Duration = Duration::from_secs(6);
-
-/// How many faults have begun.
-#[derive(Default)]
-pub(crate) struct Progress(AtomicUsize);
-
-impl Progress {
-    pub(crate) fn faults(&self) -> usize {
-        self.0.load(Ordering::Relaxed)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Victim {
@@ -96,38 +86,42 @@ impl Fault {
     }
 }
 
-/// Returns when every fault has been mended.
-pub(crate) fn inflict(world: &mut World, seed: u64, count: usize, progress: &Progress) {
+/// Ends the faults whose time is up, and waits a moment.
+fn mend(world: &mut World, in_force: &mut Vec<(Fault, Instant)>, nats_is_ready: &mut Instant) {
+    for (fault, _) in in_force.extract_if(.., |(_, until)| *until <= Instant::now()) {
+        fault.set(world, false);
+        if fault.victim == Victim::Nats {
+            *nats_is_ready = Instant::now() + NATS_RECOVERY;
+        }
+    }
+    if in_force.iter().all(|(fault, _)| fault.victim == Victim::Nats) {
+        world.revive();
+    }
+    sleep(Duration::from_millis(50));
+}
+
+/// Has work submitted before each fault, so that the fault finds it in flight. Returns when every fault has been mended.
+pub(crate) fn inflict(world: &mut World, seed: u64, count: usize, submit: impl Fn(usize) + Sync) {
     let (mut dice, mut deck, started) = (Dice(seed), Vec::new(), Instant::now());
     let (mut in_force, mut nats_is_ready) = (Vec::<(Fault, Instant)>::new(), Instant::now());
-    let mut mend_until =
-        |world: &mut World, in_force: &mut Vec<(Fault, Instant)>, free: Option<Victim>| loop {
-            for (fault, _) in in_force.extract_if(.., |(_, until)| *until <= Instant::now()) {
-                fault.set(world, false);
-                if fault.victim == Victim::Nats {
-                    nats_is_ready = Instant::now() + NATS_RECOVERY;
-                }
-            }
-            let is_taken =
-                in_force.iter().any(|(fault, _)| free.is_none_or(|free| free == fault.victim));
-            if !is_taken && (free != Some(Victim::Nats) || nats_is_ready <= Instant::now()) {
-                return;
-            }
-            sleep(Duration::from_millis(50));
-        };
     for number in 1..=count {
         if deck.is_empty() {
             deck = every_kind();
         }
         let (victim, harm) = deck.swap_remove(dice.below(deck.len() as u64) as usize);
-        let (any, millis) = (dice.below(3) as usize, 1_000 + dice.below(LEASE_SECS * 1_600));
-        mend_until(world, &mut in_force, Some(victim));
-        if in_force.iter().all(|(fault, _)| fault.victim == Victim::Nats) {
-            world.revive();
+        let (any, millis) = (dice.below(3) as usize, 1_000 + dice.below(LEASE_SECS * 1_400));
+        while in_force.iter().any(|(fault, _)| fault.victim == victim)
+            || (victim == Victim::Nats && Instant::now() < nats_is_ready)
+        {
+            mend(world, &mut in_force, &mut nats_is_ready);
         }
-        // Work is let in a moment before each fault, so that the fault finds it in flight.
-        progress.0.store(number, Ordering::Relaxed);
-        sleep(BETWEEN_FAULTS / 3);
+        std::thread::scope(|scope| {
+            let submitting = scope.spawn(|| submit(number - 1));
+            while !submitting.is_finished() {
+                mend(world, &mut in_force, &mut nats_is_ready);
+            }
+        });
+        sleep(HEAD_START);
         let index = if victim == Victim::Coordinator { world.coordinator() } else { any };
         let fault = Fault { victim, index, harm };
         println!(
@@ -136,7 +130,8 @@ pub(crate) fn inflict(world: &mut World, seed: u64, count: usize, progress: &Pro
         );
         fault.set(world, true);
         in_force.push((fault, Instant::now() + Duration::from_millis(millis)));
-        sleep(BETWEEN_FAULTS * 2 / 3);
     }
-    mend_until(world, &mut in_force, None);
+    while !in_force.is_empty() {
+        mend(world, &mut in_force, &mut nats_is_ready);
+    }
 }

@@ -7,7 +7,7 @@ mod faults;
 mod work;
 mod world;
 
-use std::{path::PathBuf, process::ExitCode, time::Instant};
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Mutex, time::Instant};
 
 use clap::Parser;
 
@@ -24,8 +24,8 @@ struct Options {
     #[arg(long, default_value_t = 1_000)]
     runs: usize,
     /// How many faults to cause; every ten hold one of each kind
-    #[arg(long, default_value_t = 100)]
-    faults: usize,
+    #[arg(long, default_value = "100")]
+    faults: NonZeroUsize,
 }
 
 fn main() -> ExitCode {
@@ -33,13 +33,15 @@ fn main() -> ExitCode {
     let fleet = std::path::absolute(&options.fleet).expect("the binary's path");
     let work = work::Work::new();
     let mut world = world::World::start(&fleet, &work.model);
-    let (apis, progress) = (world.apis.clone(), faults::Progress::default());
-    let runs = std::thread::scope(|scope| {
-        let submitting =
-            scope.spawn(|| work.submit(&apis, options.runs, options.faults, &progress));
-        faults::inflict(&mut world, options.seed, options.faults, &progress);
-        submitting.join().expect("every run is accepted")
+    let (apis, runs) = (world.apis.clone(), Mutex::new(Vec::new()));
+    work::limit_the_poor(&apis, options.runs);
+    let first_of = |fault: usize| fault * options.runs / options.faults.get();
+    faults::inflict(&mut world, options.seed, options.faults.get(), |fault| {
+        let batch =
+            (first_of(fault)..first_of(fault + 1)).map(|number| work::submit(&apis, number));
+        runs.lock().expect("no submission failed").extend(batch);
     });
+    let runs = runs.into_inner().expect("no submission failed");
     let broken = audit::audit(&mut world, &work, &runs);
     println!(
         "Seed {}: {} runs and {} faults in {:.0?}.",

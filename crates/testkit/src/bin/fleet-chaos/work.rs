@@ -1,12 +1,14 @@
 //! The runs: each writes a file, has side effects, starts subagents and reads the file back.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
 
 use fleet_testkit::{Api, Reply, Request, ScriptedModel};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-
-use crate::faults::Progress;
 
 /// Every tenth run is this team's, whose limit is reached about half-way.
 pub(crate) const POOR_TEAM: &str = "poor";
@@ -64,40 +66,34 @@ impl Work {
             _folder: folder,
         }
     }
+}
 
-    /// Submits in step with the faults, trying each server in turn under one idempotency key. Gives the runs' ids.
-    pub(crate) fn submit(
-        &self,
-        apis: &[Api],
-        runs: usize,
-        faults: usize,
-        progress: &Progress,
-    ) -> Vec<String> {
-        let limit = json!({"scope": format!("team:{POOR_TEAM}"), "period": "forever", "limit_usd": poor_limit_usd(runs)});
-        insist(apis, "PUT /v1/budget/limits", "", &limit);
-        let submit = |number: usize| {
-            while number * faults >= progress.faults() * runs && faults > 0 {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            let options = json!({"model": "sonnet", "permissionMode": "acceptEdits", "allowedTools": ["Bash"]});
-            let team = if is_poor(number) { POOR_TEAM } else { ["red", "blue"][number % 2] };
-            let run = json!({"prompt": format!("run {number}"), "team": team, "options": options});
-            insist(apis, "POST /v1/runs", &number.to_string(), &run)["id"]
-                .as_str()
-                .expect("an id")
-                .to_owned()
-        };
-        (0..runs).map(submit).collect()
-    }
+pub(crate) fn limit_the_poor(apis: &[Api], runs: usize) {
+    let limit = json!({"scope": format!("team:{POOR_TEAM}"), "period": "forever", "limit_usd": poor_limit_usd(runs)});
+    insist(apis, "PUT /v1/budget/limits", "", &limit);
+}
+
+/// Tries each server in turn under one idempotency key, and gives the run's id.
+pub(crate) fn submit(apis: &[Api], number: usize) -> String {
+    let options =
+        json!({"model": "sonnet", "permissionMode": "acceptEdits", "allowedTools": ["Bash"]});
+    let team = if is_poor(number) { POOR_TEAM } else { ["red", "blue"][number % 2] };
+    let run = json!({"prompt": format!("run {number}"), "team": team, "options": options});
+    insist(apis, "POST /v1/runs", &number.to_string(), &run)["id"]
+        .as_str()
+        .expect("an id")
+        .to_owned()
 }
 
 fn insist(apis: &[Api], request: &str, key: &str, body: &Value) -> Value {
-    let mut turns = apis.iter().cycle();
+    static TURN: AtomicUsize = AtomicUsize::new(0);
+
     fleet_testkit::eventually(request, || {
-        let mut api = turns.next()?.clone();
-        api.patience = Duration::from_secs(5);
+        let mut api = apis[TURN.load(Ordering::Relaxed) % apis.len()].clone();
+        api.patience = Duration::from_secs(3);
         let (status, answer) = api.send(request, &[("idempotency-key", key)], body.to_string());
         assert!([0, 200, 503].contains(&status), "{request}: {status} {answer}");
+        TURN.fetch_add(usize::from(status != 200), Ordering::Relaxed);
         serde_json::from_str(&answer).ok().filter(|_| status == 200)
     })
 }

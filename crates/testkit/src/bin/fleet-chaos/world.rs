@@ -8,8 +8,8 @@ use fleet_testkit::{
 
 pub(crate) const FLEET_LIMIT_USD: f64 = 500.0;
 
-/// Half the default, so that more of the faults outlast it.
-pub(crate) const LEASE_SECS: u64 = 6;
+/// Less than the default, so that faults need not be long to outlast it.
+pub(crate) const LEASE_SECS: u64 = 8;
 
 pub(crate) struct Member {
     pub(crate) process: Process,
