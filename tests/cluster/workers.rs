@@ -81,7 +81,8 @@ fn a_drain_finishes_what_is_in_flight_and_hands_the_rest_on_as_often_as_it_takes
         });
         cluster.add_worker(&[]);
         cluster.workers[turn].signal(Signal::SIGTERM);
-        let is_draining = |it: &Value| it["name"] == turn.to_string() && it["draining"] == true;
+        let is_draining =
+            |it: &Value| it["name"] == json!(turn.to_string()) && it["draining"] == true;
         let workers = || cluster.api.get("/v1/workers")["workers"].as_array().unwrap().clone();
         eventually("it drains", || workers().iter().any(is_draining).then_some(()));
         gate.open();

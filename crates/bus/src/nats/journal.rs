@@ -20,8 +20,9 @@ use crate::{Appender, BusError, JournalInfo, Mark, locked, moment_of};
 const WRITER: &str = "Fleet-Writer";
 const OFFSET: &str = "Fleet-Offset";
 
-/// How often a journal is read before an error counts. Its writer may be replacing it meanwhile.
-const READINGS: usize = 3;
+/// How often a journal is read before an error counts. Its writer may be replacing it meanwhile, and what one replica
+/// has lost another may have.
+const READINGS: usize = 6;
 
 pub(super) struct Claim {
     node: Arc<Node>,
@@ -149,9 +150,13 @@ pub(super) async fn tail(
     name: &str,
     mark: Mark,
 ) -> Result<(Vec<u8>, Mark), BusError> {
-    for _ in 1..READINGS {
-        if let Ok(read) = read(store, name, mark).await {
-            return Ok(read);
+    for reading in 1..READINGS {
+        match read(store, name, mark).await {
+            Ok(read) => return Ok(read),
+            Err(BusError::Damaged { .. }) if reading > 1 => {
+                store.change_leader(Shelf::Journals).await
+            }
+            Err(_) => {}
         }
     }
     read(store, name, mark).await

@@ -209,6 +209,15 @@ impl Store {
         Ok(entries)
     }
 
+    /// Asks that another replica answer from now on. A server that is alone refuses.
+    pub(super) async fn change_leader(&self, shelf: Shelf) {
+        let name = &self.stream(shelf).cached_info().config.name;
+        let _ = self
+            .client
+            .request(format!("$JS.API.STREAM.LEADER.STEPDOWN.{name}"), Bytes::new())
+            .await;
+    }
+
     /// Removes a key's entries up to a sequence, oldest first, each before its blob.
     pub(super) async fn erase(&self, shelf: Shelf, key: &str, up_to: u64) -> Result<(), BusError> {
         let (mut after, subject) = (0, self.subject(shelf, key));

@@ -7,7 +7,10 @@ use std::{
 
 use nix::sys::signal::Signal;
 
-use crate::world::{LEASE_SECS, Member, World};
+use crate::{
+    Options, leaders,
+    world::{LEASE_SECS, Member, World},
+};
 
 /// From the last submission to the fault. A run takes about two seconds.
 const HEAD_START: Duration = Duration::from_millis(800);
@@ -101,10 +104,10 @@ fn mend(world: &mut World, in_force: &mut Vec<(Fault, Instant)>, nats_is_ready: 
 }
 
 /// Has work submitted before each fault, so that the fault finds it in flight. Returns when every fault has been mended.
-pub(crate) fn inflict(world: &mut World, seed: u64, count: usize, submit: impl Fn(usize) + Sync) {
-    let (mut dice, mut deck, started) = (Dice(seed), Vec::new(), Instant::now());
+pub(crate) fn inflict(world: &mut World, options: &Options, submit: impl Fn(usize) + Sync) {
+    let (mut dice, mut deck, started) = (Dice(options.seed), Vec::new(), Instant::now());
     let (mut in_force, mut nats_is_ready) = (Vec::<(Fault, Instant)>::new(), Instant::now());
-    for number in 1..=count {
+    for number in 1..=options.faults.get() {
         if deck.is_empty() {
             deck = every_kind();
         }
@@ -121,6 +124,9 @@ pub(crate) fn inflict(world: &mut World, seed: u64, count: usize, submit: impl F
                 mend(world, &mut in_force, &mut nats_is_ready);
             }
         });
+        if victim == Victim::Nats && harm != Harm::Kill && !options.hit_leaders {
+            leaders::relieve(&world.nats[any]);
+        }
         sleep(HEAD_START);
         let index = if victim == Victim::Coordinator { world.coordinator() } else { any };
         let fault = Fault { victim, index, harm };

@@ -4,6 +4,7 @@
 
 mod audit;
 mod faults;
+mod leaders;
 mod work;
 mod world;
 
@@ -26,6 +27,9 @@ struct Options {
     /// How many faults to cause; every ten hold one of each kind
     #[arg(long, default_value = "100")]
     faults: NonZeroUsize,
+    /// Freeze and cut off NATS servers even while they lead a stream, which 2.9.10 does not always survive
+    #[arg(long)]
+    hit_leaders: bool,
 }
 
 fn main() -> ExitCode {
@@ -36,7 +40,7 @@ fn main() -> ExitCode {
     let (apis, runs) = (world.apis.clone(), Mutex::new(Vec::new()));
     work::limit_the_poor(&apis, options.runs);
     let first_of = |fault: usize| fault * options.runs / options.faults.get();
-    faults::inflict(&mut world, options.seed, options.faults.get(), |fault| {
+    faults::inflict(&mut world, &options, |fault| {
         let batch =
             (first_of(fault)..first_of(fault + 1)).map(|number| work::submit(&apis, number));
         runs.lock().expect("no submission failed").extend(batch);
