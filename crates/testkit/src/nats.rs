@@ -5,6 +5,7 @@ use std::{
     net::{TcpListener, TcpStream},
     path::PathBuf,
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicU32, Ordering},
     time::{Duration, Instant},
 };
 
@@ -31,12 +32,18 @@ pub(crate) fn service(name: &str) -> PathBuf {
     found.unwrap_or_else(|| panic!("{name} is missing: run the tests with `make test`"))
 }
 
-/// A port of loopback that nobody had a moment ago.
+/// A port of loopback that nobody has. It is below those that the kernel hands out, or a connection could take it while
+/// its server starts or restarts.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0")
-        .and_then(|probe| probe.local_addr())
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || {
+        10_000 + (std::process::id() % 80 * 250 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 22_000
+    };
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    std::iter::repeat_with(|| next() as u16)
+        .take(22_000)
+        .find(is_free)
         .expect("loopback has a free port")
-        .port()
 }
 
 impl NatsServer {
