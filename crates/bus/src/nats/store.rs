@@ -16,6 +16,7 @@ use async_nats::{
     },
 };
 use bytes::Bytes;
+use futures::future::try_join_all;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -32,6 +33,10 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// How long one try waits. A request that was sent to a leader as it died is never answered.
 pub(super) const ANSWER_TIME: Duration = Duration::from_secs(3);
 const LEASE_ANSWER_TIME: Duration = Duration::from_secs(1);
+
+/// Past this many entries, the rest of a key is read by so many readers side by side.
+const SHORT_KEY: usize = 64;
+const READERS: u64 = 64;
 
 /// Marks an entry before which nothing of its key counts.
 pub(super) const OPENING: &str = "Fleet-Opening";
@@ -190,20 +195,45 @@ impl Store {
         &self,
         shelf: Shelf,
         key: &str,
-        mut after: u64,
+        after: u64,
     ) -> Result<Vec<StreamMessage>, BusError> {
-        let (mut entries, subject) = (Vec::new(), self.subject(shelf, key));
-        let Some(last) = self.last(shelf, key).await? else { return Ok(entries) };
-        if after < last.sequence && last.headers.get(OPENING).is_some() {
+        let Some(last) = self.last(shelf, key).await?.filter(|last| last.sequence > after) else {
+            return Ok(Vec::new());
+        };
+        if last.headers.get(OPENING).is_some() {
             return Ok(vec![last]);
         }
-        while after < last.sequence {
-            let entry = self.next(shelf, &subject, after).await?;
-            let entry = entry.ok_or_else(|| failed(format!("{key} went while it was read")))?;
+        let (subject, end) = (self.subject(shelf, key), last.sequence);
+        let mut entries = self.between(shelf, &subject, after, end, SHORT_KEY).await?;
+        // A request for each entry in turn would keep a long ledger's next coordinator waiting.
+        let start = entries.last().map_or(end, |entry| entry.sequence);
+        let step = (end - start).div_ceil(READERS).max(1);
+        let read =
+            |from: u64| self.between(shelf, &subject, from, end.min(from + step), usize::MAX);
+        let stretches = (start..end).step_by(step as usize).map(read);
+        entries.extend(try_join_all(stretches).await?.into_iter().flatten());
+        if entries.last().is_none_or(|entry| entry.sequence != end) {
+            return Err(failed(format!("{key} went while it was read")));
+        }
+        let opening = entries.iter().rposition(|entry| entry.headers.get(OPENING).is_some());
+        Ok(entries.split_off(opening.unwrap_or(0)))
+    }
+
+    async fn between(
+        &self,
+        shelf: Shelf,
+        subject: &str,
+        mut after: u64,
+        up_to: u64,
+        most: usize,
+    ) -> Result<Vec<StreamMessage>, BusError> {
+        let mut entries = Vec::new();
+        while after < up_to
+            && entries.len() < most
+            && let Some(entry) = self.next(shelf, subject, after).await?
+            && entry.sequence <= up_to
+        {
             after = entry.sequence;
-            if entry.headers.get(OPENING).is_some() {
-                entries.clear();
-            }
             entries.push(entry);
         }
         Ok(entries)

@@ -29,6 +29,7 @@ on_both_buses!(
     a_journal_has_one_writer_and_any_number_of_readers,
     journals_are_listed_by_their_own_names_until_removed,
     a_journal_is_read_as_it_grows_and_can_be_rewritten,
+    a_long_journal_among_others_is_read_whole_and_in_order,
     the_first_to_write_once_wins,
     an_unfinished_ticket_is_not_delivered_twice,
     a_ticket_that_is_handed_back_counts_no_death,
@@ -82,6 +83,16 @@ async fn a_journal_is_read_as_it_grows_and_can_be_rewritten(bus: &dyn Bus) {
     journal.append(&[7]).await.unwrap();
     drop(journal);
     assert_eq!(open(bus).await.unwrap().1, [6, 7]);
+}
+
+async fn a_long_journal_among_others_is_read_whole_and_in_order(bus: &dyn Bus) {
+    let (mut journal, mut other) =
+        (open(bus).await.unwrap().0, Journal::open(bus, "k", FORMAT).await.unwrap().0);
+    for number in 0..400 {
+        journal.append(&[number]).await.unwrap();
+        other.append(&[number; 1][..usize::from(number % 3 == 0)]).await.unwrap();
+    }
+    assert_eq!(read_journal::<u32>(bus, "j", FORMAT).await.unwrap(), Vec::from_iter(0..400));
 }
 
 async fn the_first_to_write_once_wins(bus: &dyn Bus) {
