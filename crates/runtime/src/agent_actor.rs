@@ -60,7 +60,8 @@ pub(crate) struct Shell {
     ticket: Arc<Ticket>,
     agent: Agent,
     journal: Journal<Record>,
-    workspace: Workspace,
+    /// On a worker it is opened for each job instead, so that a waiting agent takes up no file descriptor for it.
+    workspace: Option<Workspace>,
     /// The rules of the last spec that needed them.
     policy: Option<(Arc<AgentSpec>, Arc<Policy>)>,
     brakes: Brakes,
@@ -167,11 +168,7 @@ impl AgentActor {
             mail.insert(0, Mail::Placed { copy, folder });
             *locked(&self.site) = Some(site);
         }
-        let folder = &ticket.run.workspace;
-        let workspace =
-            Workspace::open(&folder.root, folder.honour_ignore_files).map_err(|error| {
-                format!("cannot open the workspace {}: {error}", folder.root.display())
-            })?;
+        let workspace = self.sites.is_none().then(|| open_workspace(&ticket)).transpose()?;
         ports.host.admit(&ticket, !records.is_empty()).await?;
         let agent = Agent::recover(ticket.clone(), &records, ports.catalog.clone(), now())?;
         drop(records);
@@ -303,6 +300,12 @@ impl AgentActor {
     }
 }
 
+fn open_workspace(ticket: &Ticket) -> Result<Workspace, String> {
+    let folder = &ticket.run.workspace;
+    Workspace::open(&folder.root, folder.honour_ignore_files)
+        .map_err(|error| format!("cannot open the workspace {}: {error}", folder.root.display()))
+}
+
 fn shares_files(spec: &AgentSpec) -> bool {
     spec.sandbox.is_some()
         || spec.tools.iter().chain(&spec.deferred_tools).any(|tool| !tool.read_only)
@@ -329,7 +332,7 @@ impl Shell {
             slot: self.slot.share(),
             actor: None,
             ticket: self.ticket.clone(),
-            workspace: self.workspace.clone(),
+            workspace: self.workspace.clone().map_or_else(|| open_workspace(&self.ticket), Ok)?,
             policy,
             remarks: Remarks::default(),
         })
