@@ -79,9 +79,10 @@ impl Budget for Joined {
             let asked = self.fleet.post(&path, &hold).await;
             self.is_cut_off
                 .store(matches!(asked, Err(ClientError::Unreachable(_))), Ordering::Relaxed);
-            match asked.map_err(|error| Unavailable::Remote(error.to_string()))? {
-                JoinedAnswer { answer: Some(answer) } => return Ok(answer),
-                JoinedAnswer { answer: None } => {}
+            let JoinedAnswer { answer } =
+                asked.map_err(|error| Unavailable::Remote(error.to_string()))?;
+            if let Some(answer) = answer {
+                return Ok(answer);
             }
         }
     }
