@@ -23,8 +23,8 @@ test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server $(TARGET)/ser
 
 SEED ?= 1
 chaos: toolchain $(TARGET)/services/nats-server
-	cargo build --locked --release --workspace
-	$(TARGET)/release/fleet-chaos --fleet $(TARGET)/release/fleet --seed $(SEED)
+	cargo build --locked --workspace
+	$(TARGET)/debug/fleet-chaos --fleet $(TARGET)/debug/fleet --seed $(SEED)
 
 conformance: toolchain $(PYTHON)/installed
 	cargo build --locked --workspace
