@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test chaos conformance test-model lint bench dist image toolchain
+.PHONY: demo test chaos conformance eval test-model lint bench dist image toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -18,6 +18,7 @@ test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server $(TARGET)/ser
 	cargo test --locked --workspace
 	cargo build --locked --workspace
 	$(PYTHON)/bin/pytest tests/sdk
+	$(PYTHON)/bin/pytest tests/eval
 	$(TARGET)/debug/fleet-chaos --fleet $(TARGET)/debug/fleet --runs 50 --faults 10
 	cargo test --locked --package fleet-model --features $(PROVIDERS)
 
@@ -29,6 +30,12 @@ chaos: toolchain $(TARGET)/services/nats-server
 conformance: toolchain $(PYTHON)/installed
 	cargo build --locked --workspace
 	$(PYTHON)/bin/python tests/sdk/conformance.py
+
+# Spends money on the configured model, up to a cap. ARGS=--help lists the options.
+eval: toolchain
+	@scripts/need python3
+	cargo build --locked --workspace
+	@python3 tests/eval/evaluate.py --fleet $(TARGET)/debug/fleet --out $(TARGET)/eval $(ARGS)
 
 lint: toolchain $(PYTHON)/installed
 	@scripts/need shellcheck
