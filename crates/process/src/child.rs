@@ -1,6 +1,7 @@
 //! A running command, and the ways in which it ends.
 
 use std::io;
+use std::path::Path;
 use std::pin::pin;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
@@ -86,6 +87,12 @@ impl GuardedChild {
         let family = Family::new(leader, marker, started);
         let guarded = Self { guard: Guard { family, killed: false, _watchdog: watchdog }, child };
         watched.map(|()| guarded)
+    }
+
+    /// Whether it is alive and in the folder that now has this real path. False without Linux's `/proc`.
+    pub fn is_in(&self, folder: &Path) -> bool {
+        let link = self.child.id().map(|id| std::fs::read_link(format!("/proc/{id}/cwd")));
+        link.is_some_and(|link| link.is_ok_and(|path| path == folder))
     }
 
     /// Takes all three standard streams, which must have been set to `Stdio::piped()`.

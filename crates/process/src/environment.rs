@@ -26,7 +26,7 @@ const CREDENTIALS: [&str; 10] = [
 const CREDENTIAL_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "HEADERS", "BASE_URL"];
 
 /// The variables that children get. It is cheap to clone, and `Debug` shows names only.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Environment(Arc<BTreeMap<OsString, OsString>>);
 
 impl Environment {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::interpreter::Interpreter;
-use crate::launch::Launch;
+use crate::launch::{Launch, Recipe};
 use crate::limits::{DEFAULT_TIMEOUT_MS, MAX_COMMAND_BYTES};
 use crate::log::Log;
 use crate::state::{Report, State};
@@ -89,7 +89,7 @@ impl Bash {
             ));
         }
 
-        let launch = self.launch(&input.command, &state, root)?;
+        let launch = self.launch(&input.command, self.recipe(&state, root)).await?;
         let id = store::new_id();
         let log = Log::new(store::path_for(&self.0.output_dir, &id));
         let mut output = match timeout {
@@ -116,14 +116,29 @@ impl Bash {
             }
         };
         output.remember = state.changes_since(&earlier);
+        if let Some(spare) = &self.0.spare {
+            spare.prepare(self.recipe(&state, root));
+        }
         Ok(output)
     }
 
-    fn launch(&self, command: &str, state: &State, root: &Path) -> Result<Launch, String> {
-        let base = &self.0.environment;
-        let folder = state.folder.as_deref().unwrap_or(root);
-        Launch::start(&Interpreter::find(base), command, folder, &state.environment(base))
-            .map_err(|error| format!("Cannot start a shell in {}: {error}", folder.display()))
+    fn recipe(&self, state: &State, root: &Path) -> Recipe {
+        Recipe {
+            interpreter: Interpreter::find(&self.0.environment),
+            folder: state.folder.as_deref().unwrap_or(root).to_owned(),
+            environment: state.environment(&self.0.environment),
+        }
+    }
+
+    async fn launch(&self, command: &str, recipe: Recipe) -> Result<Launch, String> {
+        let waiting = match &self.0.spare {
+            Some(spare) => spare.take(&recipe).await,
+            None => None,
+        };
+        let shell = waiting.map_or_else(|| recipe.spawn(), Ok).map_err(|error| {
+            format!("Cannot start a shell in {}: {error}", recipe.folder.display())
+        })?;
+        Ok(Launch::new(shell, command))
     }
 }
 

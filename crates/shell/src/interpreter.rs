@@ -11,6 +11,7 @@ use tokio::process::Command;
 const END_MARK: &str = "__fleet_end";
 
 /// Bash if the environment's `PATH` has it, or else `/bin/sh`.
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Interpreter {
     Bash(PathBuf),
     Posix,
@@ -50,7 +51,7 @@ impl Interpreter {
     pub(crate) fn wrapper(&self) -> String {
         // Commands use descriptors 3 to 9. `sh` has no others, but moves one to safety while it is closed.
         let (read, report, hide_report) = match self {
-            Self::Bash(_) => ("IFS= read -r -d '' __fleet_command", 213, ""),
+            Self::Bash(_) => ("IFS= read -r -d '' __fleet_command; SECONDS=0", 213, ""),
             Self::Posix => ("__fleet_command=$(command -p cat)", 9, "9>&-"),
         };
         format!(
@@ -58,7 +59,7 @@ impl Interpreter {
              exec {report}>&2 2>&1 </dev/null; __fleet_code=; \
              __fleet_report() {{ set +eux; command printf '\\0%s\\0' \"$PWD\"; \
                command pwd -P; command printf '\\0'; \
-               /usr/bin/env -0 && command printf '\\0'; }}; \
+               command export -p && command printf '\\0'; }}; \
              trap '{{ [ -n \"$__fleet_code\" ] || __fleet_report >&{report}; }} 2>/dev/null' EXIT; \
              eval \" ${{__fleet_command%{END_MARK}}}\" {hide_report}; \
              {{ __fleet_code=$?; __fleet_report >&{report}; }} 2>/dev/null; exit \"$__fleet_code\""

@@ -1,7 +1,7 @@
 //! Runs one of the model's commands.
 
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 
 use fleet_process::{Environment, GuardedChild};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -13,21 +13,31 @@ use crate::log::{self, Log};
 /// Above what a system lets a program have in its variables.
 const MAX_REPORT_BYTES: u64 = 8 << 20;
 
-/// A shell that has started and waits for its command.
+/// All that a shell starts with.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Recipe {
+    pub(crate) interpreter: Interpreter,
+    pub(crate) folder: PathBuf,
+    pub(crate) environment: Environment,
+}
+
+impl Recipe {
+    /// Starts a shell that waits for its command.
+    pub(crate) fn spawn(&self) -> io::Result<GuardedChild> {
+        let Self { interpreter, folder, environment } = self;
+        GuardedChild::spawn(interpreter.command(&interpreter.wrapper(), folder, environment))
+    }
+}
+
+/// A shell that has started, and the command that it waits for.
 pub(crate) struct Launch {
     child: GuardedChild,
     input: String,
 }
 
 impl Launch {
-    pub(crate) fn start(
-        interpreter: &Interpreter,
-        command: &str,
-        folder: &Path,
-        environment: &Environment,
-    ) -> io::Result<Self> {
-        let shell = interpreter.command(&interpreter.wrapper(), folder, environment);
-        Ok(Self { child: GuardedChild::spawn(shell)?, input: wrapper_input(command) })
+    pub(crate) fn new(child: GuardedChild, command: &str) -> Self {
+        Self { child, input: wrapper_input(command) }
     }
 
     /// Runs the command into `log` until it ends or `stop` completes. Returns the shell's report of its state.

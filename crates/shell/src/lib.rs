@@ -6,6 +6,7 @@
 mod background;
 mod bash;
 mod excerpt;
+mod exports;
 mod hook;
 mod interpreter;
 mod jobs;
@@ -13,6 +14,7 @@ mod launch;
 pub mod limits;
 mod log;
 mod reply;
+mod spare;
 mod state;
 mod store;
 
@@ -31,12 +33,19 @@ pub struct Shell {
     environment: Environment,
     output_dir: Arc<Path>,
     jobs: Arc<jobs::Jobs>,
+    spare: Option<Arc<spare::Spare>>,
 }
 
 impl Shell {
     /// Commands start with `environment`. Long output goes to `output_dir`, which is created when first needed.
     pub fn new(environment: Environment, output_dir: PathBuf) -> Self {
-        Self { environment, output_dir: output_dir.into(), jobs: Arc::default() }
+        Self { environment, output_dir: output_dir.into(), jobs: Arc::default(), spare: None }
+    }
+
+    /// After each command, starts the shell for the next. That suits one agent, as a process is then always waiting.
+    #[must_use]
+    pub fn with_spare(self) -> Self {
+        Self { spare: Some(Arc::default()), ..self }
     }
 
     /// Bash, BashOutput and KillShell.

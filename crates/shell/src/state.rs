@@ -10,6 +10,7 @@ use fleet_protocol::Memory;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::exports;
 use crate::limits::MAX_VARIABLES_BYTES;
 
 const FOLDER_KEY: &str = "shell.folder";
@@ -99,7 +100,7 @@ fn differences(
     report: &Report,
     base: &Environment,
 ) -> Result<BTreeMap<String, Option<String>>, String> {
-    let now = report.variables.as_ref().ok_or("`env -0` could not list them")?;
+    let now = report.variables.as_ref().ok_or("`export -p` could not list them")?;
     let mut changed = BTreeMap::new();
     for name in base.iter().filter_map(|(name, _)| persistent_name(name.as_bytes())) {
         if !now.contains_key(name) {
@@ -107,9 +108,9 @@ fn differences(
         }
     }
     for (name, value) in now {
-        if base.get(name).map(OsStrExt::as_bytes) != Some(value) {
+        if base.get(name).map(OsStrExt::as_bytes) != Some(value.as_slice()) {
             let value = value.to_str().map_err(|_| format!("{name:.100} is not UTF-8"))?;
-            changed.insert((*name).to_owned(), Some(value.to_owned()));
+            changed.insert(name.clone(), Some(value.to_owned()));
         }
     }
     let sizes =
@@ -132,11 +133,11 @@ fn persistent_name(name: &[u8]) -> Option<&str> {
 }
 
 /// A shell's last words. Each of these ends in a zero byte: its start-up warnings, `$PWD`, what `pwd -P`
-/// prints, each exported variable, and an empty field.
+/// prints, and what `export -p` does.
 pub(crate) struct Report<'a> {
     folder: &'a [u8],
     /// `None` if the list is not whole.
-    variables: Option<BTreeMap<&'a str, &'a [u8]>>,
+    variables: Option<BTreeMap<String, Vec<u8>>>,
 }
 
 impl<'a> Report<'a> {
@@ -147,10 +148,10 @@ impl<'a> Report<'a> {
         let (real, rest) = rest.split_once_str(b"\0")?;
         // A folder that was removed has no real path.
         let folder = real.strip_suffix(b"\n").filter(|path| !path.is_empty()).unwrap_or(named);
-        let variables = rest.split_once_str(b"\0\0").map(|(list, _)| {
-            let pairs = list.split_str(b"\0").filter_map(|entry| entry.split_once_str(b"="));
-            pairs.filter_map(|(name, value)| Some((persistent_name(name)?, value))).collect()
-        });
+        let listed = rest.split_once_str(b"\0").and_then(|(list, _)| exports::parse(list));
+        let persistent =
+            |(name, value): (Vec<u8>, _)| Some((persistent_name(&name)?.to_owned(), value));
+        let variables = listed.map(|pairs| pairs.into_iter().filter_map(persistent).collect());
         Some(Self { folder, variables })
     }
 }

@@ -5,4 +5,5 @@ mod fixture;
 mod foreground;
 mod hooks;
 mod output;
+mod spare;
 mod state;

@@ -81,3 +81,23 @@ async fn variables_that_cannot_be_kept_leave_the_earlier_ones() {
     assert!(agent.bash("exec true").await.remember.is_empty());
     assert_eq!(agent.bash("echo $A").await.text, "1");
 }
+
+#[tokio::test]
+async fn every_character_of_a_variable_persists_however_the_shell_quotes_it() {
+    let ascii = String::from_iter((1..128u8).map(char::from));
+    let printable = ascii.replace(|it: char| it.is_control(), "");
+    for value in [&ascii, &printable, "é\u{85}\u{200b}😀\\", "a\nexport B=\"c\"\n", "$'\\n'"] {
+        for setup in ["", "export LC_ALL=C.UTF-8", "[ -z \"$BASH\" ] || set -o posix"] {
+            for mut agent in Agent::in_both_shells() {
+                let quoted = value.replace('\'', "'\\''");
+                agent.bash(&format!("{setup}\nexport A='{quoted}' MARKED")).await;
+                let mut variables = agent.context.memory["shell.variables"].clone();
+                variables.as_object_mut().expect("a map").remove("LC_ALL");
+                assert_eq!(variables, json!({ "A": value }), "{setup}");
+            }
+        }
+    }
+    let mut agent = Agent::new();
+    agent.bash("declare -ax LIST=(1 $'a\\nb'); declare -irx NUMBER=3").await;
+    assert_eq!(agent.context.memory["shell.variables"], json!({ "NUMBER": "3" }));
+}
