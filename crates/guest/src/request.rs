@@ -1,15 +1,21 @@
 //! What Fleet asks of the program in the container. Each request opens a channel of its own.
 
-use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use fleet_protocol::{AgentId, Memory, Permissions};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::tree::Version;
+use crate::tree::{Stamp, Version};
 
 /// Both sides must have the same. The last number counts changes to the requests.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 
 /// How long either side waits for a sign of life before it gives the container up.
 pub const LEASE: Duration = Duration::from_secs(60);
@@ -41,7 +47,7 @@ pub enum Request {
     Renew,
     /// Looks at paths: a [`Resolved`] for each.
     Resolve(Vec<OsString>),
-    /// Runs a tool: its `ToolOutput`.
+    /// Runs a tool: its `ToolOutput`, and after a command the [files that are held](crate::tree::held_files).
     Call(Box<Call>),
     /// Kills an agent's background commands: `()`.
     Release(AgentId),
@@ -53,8 +59,27 @@ pub enum Request {
     Adopt(PathBuf, Vec<(OsString, Version)>),
     /// Changes for a folder follow: a `Result<(), String>`.
     Push(PathBuf),
-    /// Asks for a folder's changes, or only those of one path, even if it is ignored: a stream of them.
-    Pull(PathBuf, Option<OsString>),
+    /// Asks for a folder's changes, naming the files that are held in the caller's container: a stream of them.
+    Pull(PathBuf, Extent, Vec<OsString>),
+}
+
+/// Where to look for changes.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Extent {
+    /// At one absolute path, even if it is ignored. A folder that does not hold it gives its [`Noticed`](Self::Noticed).
+    Only(OsString),
+    /// Wherever the kernel has seen one, or everywhere if that is in doubt.
+    Noticed,
+    /// At every file.
+    Everywhere,
+}
+
+impl Extent {
+    /// The way from `folder` to the one path, if it is there.
+    pub(crate) fn path_in(&self, folder: &Path) -> Option<&Path> {
+        let Self::Only(path) = self else { return None };
+        Path::new(path).strip_prefix(folder).ok()
+    }
 }
 
 /// Where a path leads in the container.
@@ -66,6 +91,8 @@ pub struct Resolved {
     pub is_folder: bool,
     /// Its size, or zero if it is missing.
     pub size: u64,
+    /// `None` if it is missing, or too new to tell whether it changes again.
+    pub stamp: Option<Stamp>,
 }
 
 /// A tool call that has been judged.

@@ -69,7 +69,7 @@ impl Host {
         let Some(sandbox) = sandboxes.get(&ticket.agent) else { return };
         // A session's root keeps its container for the next prompt.
         let notes = if ticket.parent.is_none() && ticket.spec.sandbox == Some(Sandboxing::Shared) {
-            sandbox.bring_back(None).await;
+            sandbox.bring_back_all().await;
             sandbox.take_notes()
         } else {
             let is_done = !matches!(outcome.ending, Ending::Halted(_));

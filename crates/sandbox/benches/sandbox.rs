@@ -15,14 +15,19 @@ use serde_json::json;
 use crate::fixture::{Session, docker};
 
 const ROUNDS: usize = 40;
+/// Stands for the model's turn. Everything is timed after one, and so with cold caches.
+const PAUSE: Duration = Duration::from_millis(20);
 const AGENTS: usize = 50;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    let calls_made =
+        ["Read", "Write", "Bash `true`", "Bash `echo >>file`", "The same at once", "Bash `mkdir`"];
     println!(
-        "| Files | Start | `docker exec true` | Read | Write | Bash `true` | The same on the host |"
+        "| Files | Start | `docker exec true` | {} | Bash `true` on the host |",
+        calls_made.join(" | ")
     );
-    println!("| --- | --- | --- | --- | --- | --- | --- |");
+    println!("|{}", " --- |".repeat(calls_made.len() + 4));
     for files in [100, 1_000, 10_000] {
         calls(files).await;
     }
@@ -34,6 +39,7 @@ fn workspace(files: usize) -> Session {
     for number in 0..files {
         session.write(&format!("{}/{number}.txt", number / 20), "line\n".repeat(200));
     }
+    session.commit();
     // A file is compared by its content until it is two seconds old.
     std::thread::sleep(Duration::from_secs(3));
     session
@@ -45,31 +51,37 @@ async fn calls(files: usize) {
     let agent = session.agent("one", None).await;
     agent.bash("true").await;
     let (start, container) = (started.elapsed(), session.containers().remove(0));
-    let mut times = [(); 5].map(|()| Vec::new());
+    let mut times = [(); 8].map(|()| Vec::new());
     let on_host = Shell::new(session.environment.clone(), session.path("output")).tools().remove(0);
     let context = ToolContext::bare(Workspace::open(&session.path("work"), true).unwrap());
     for round in 0..ROUNDS {
-        let started = Instant::now();
-        docker(&["exec", &container, "true"]);
-        times[0].push(started.elapsed());
+        times[0].push(time(PAUSE, async { docker(&["exec", &container, "true"]) }).await);
         let inputs = [
-            ("Read", json!({"file_path": "0/0.txt"})),
-            ("Write", json!({"file_path": format!("new-{round}"), "content": "text\n"})),
-            ("Bash", json!({"command": "true"})),
+            (PAUSE, "Read", json!({"file_path": "0/0.txt"})),
+            (PAUSE, "Write", json!({"file_path": format!("new-{round}"), "content": "text\n"})),
+            (PAUSE, "Bash", json!({"command": "true"})),
+            (PAUSE, "Bash", json!({"command": "echo more >>0/1.txt"})),
+            // No shell has been started for it yet.
+            (Duration::ZERO, "Bash", json!({"command": "echo more >>0/1.txt"})),
+            // A new folder has every file looked at.
+            (PAUSE, "Bash", json!({"command": format!("mkdir folder-{round}")})),
         ];
-        for ((tool, input), times) in inputs.into_iter().zip(&mut times[1..]) {
-            let started = Instant::now();
-            agent.ok(tool, input).await;
-            times.push(started.elapsed());
+        for ((pause, tool, input), times) in inputs.into_iter().zip(&mut times[1..]) {
+            times.push(time(pause, agent.ok(tool, input)).await);
         }
-        let started = Instant::now();
-        on_host.run(json!({"command": "true"}), &context).await;
-        times[4].push(started.elapsed());
+        times[7].push(time(PAUSE, on_host.run(json!({"command": "true"}), &context)).await);
     }
     let [exec, rest @ ..] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
     let cells = rest.map(|time| format!("{time:.1?} (1/{:.0})", exec.div_duration_f64(time)));
     println!("| {files} | {start:.0?} | {exec:.0?} | {} |", cells.join(" | "));
     session.close().await;
+}
+
+async fn time(pause: Duration, work: impl Future) -> Duration {
+    tokio::time::sleep(pause).await;
+    let started = Instant::now();
+    work.await;
+    started.elapsed()
 }
 
 async fn crowd() {

@@ -13,7 +13,7 @@ use std::{
 };
 
 use fleet_guest::{
-    Channel, Request, Sink,
+    Channel, Extent, Request, Sink,
     tree::{Selection, Tree},
 };
 use fleet_protocol::{AgentId, Sandboxing};
@@ -141,6 +141,8 @@ impl WorkspaceCopy {
             return Err(error);
         }
         (state.members, state.keeper) = (vec![container.clone()], Some(container.clone()));
+        // The first look starts the watch, which must be there before any command is.
+        notes.extend(Box::pin(self.exchange_in(state, Extent::Everywhere, &[], false)).await);
         self.is_made.store(true, Ordering::Release);
         Ok(container)
     }
@@ -154,21 +156,21 @@ impl WorkspaceCopy {
         let (shared, mut packed) = (&self.shared, None);
         for (index, folder) in self.folders.iter().enumerate() {
             let git = Git::new(&shared.environment, folder);
-            let survey = Box::pin(git.survey()).await;
-            let potent = survey.iter().flat_map(|it| &it.potent).chain(&shared.protected).cloned();
             let home = shared.environment.get("HOME").map(Path::new);
-            let protection =
-                Protection::new(folder, &Vec::from_iter(potent), &shared.state_dir, home);
+            let protection = Protection::new(folder, &shared.protected, &shared.state_dir, home);
             let target = if index == 0 { self.home_folder() } else { folder.clone() };
             let landing = Landing::new(
                 &target,
                 protection,
+                git.clone(),
                 shared.attic(),
                 shared.former_rules(folder),
                 shared.plan.disk,
             )?;
             state.landings.push(Arc::new(Mutex::new(landing)));
-            if let Some(survey) = survey.filter(|survey| index == 0 && survey.top == *folder) {
+            if index == 0
+                && let Some(survey) = Box::pin(git.survey()).await.filter(|it| it.top == *folder)
+            {
                 match History::prepare(
                     &git,
                     &survey,
@@ -208,16 +210,21 @@ impl WorkspaceCopy {
         Ok(())
     }
 
-    /// Brings back what has changed in the copy, or `only` one path, even if it is ignored. With `both_ways`, then sends what
-    /// has changed here. Returns notes for the agent and the user. The future must not be dropped.
-    pub(crate) async fn exchange(&self, only: Option<&Path>, both_ways: bool) -> Vec<String> {
-        self.exchange_in(&mut *self.state.lock().await, only, both_ways).await
+    /// Brings back what has changed in the copy. With `both_ways`, then sends what has changed here. Returns notes for
+    /// the agent and the user. The future must not be dropped.
+    pub(crate) async fn exchange(
+        &self,
+        extent: Extent,
+        held: &[OsString],
+        both_ways: bool,
+    ) -> Vec<String> {
+        self.exchange_in(&mut *self.state.lock().await, extent, held, both_ways).await
     }
 
     /// As [`exchange`](Self::exchange), for the last time through this member.
     pub(crate) async fn leave(&self, member: &Container) -> Vec<String> {
         let mut state = self.state.lock().await;
-        let notes = self.exchange_in(&mut state, None, false).await;
+        let notes = self.exchange_in(&mut state, Extent::Everywhere, &[], false).await;
         state.members.retain(|other| other.name != member.name);
         state.keeper.take_if(|keeper| keeper.name == member.name);
         notes
@@ -226,7 +233,8 @@ impl WorkspaceCopy {
     async fn exchange_in(
         &self,
         state: &mut State,
-        only: Option<&Path>,
+        extent: Extent,
+        held: &[OsString],
         both_ways: bool,
     ) -> Vec<String> {
         let mut notes = Vec::new();
@@ -239,17 +247,18 @@ impl WorkspaceCopy {
             return notes;
         };
         let pulls = self.folders.iter().zip(&state.landings).map(|(folder, landing)| {
-            let only = only.and_then(|path| path.strip_prefix(folder).ok()).map(OsString::from);
-            pull(&keeper, folder, only, landing.clone(), known.is_none())
+            let request = Request::Pull(folder.clone(), extent.clone(), held.to_vec());
+            pull(&keeper, folder, request, landing.clone(), known.is_none())
         });
-        let commits =
-            async {
-                let history = state.history.as_mut().filter(|_| only.is_none())?;
-                let brought = history.bring_back(&keeper, &self.folders[0]).await;
-                Some(brought.unwrap_or_else(|error| {
+        let commits = async {
+            let history = state.history.as_mut().filter(|_| !matches!(extent, Extent::Only(_)))?;
+            let brought = history.bring_back(&keeper, &self.folders[0]).await;
+            Some(
+                brought.unwrap_or_else(|error| {
                     vec![format!("New commits did not come back: {error}.")]
-                }))
-            };
+                }),
+            )
+        };
         let (pulled, commits) = tokio::join!(join_all(pulls), Box::pin(commits));
         let mut outcome = Ok(());
         for (more, pulled) in pulled {
@@ -300,7 +309,7 @@ pub(crate) async fn push<T: Send + 'static>(
 async fn pull(
     from: &Container,
     folder: &Path,
-    only: Option<OsString>,
+    request: Request,
     landing: Arc<Mutex<Landing>>,
     is_new_keeper: bool,
 ) -> (Vec<String>, Result<(), SandboxError>) {
@@ -310,7 +319,7 @@ async fn pull(
             let adopt = Request::Adopt(folder.to_owned(), lock(&landing).versions());
             from.open(&adopt).await?.receiver.receive::<()>().await?;
         }
-        let channel = from.open(&Request::Pull(folder.to_owned(), only)).await?;
+        let channel = from.open(&request).await?;
         let taken;
         (taken, notes) = blocking(move || {
             let mut notes = Vec::new();

@@ -54,7 +54,9 @@ pub(crate) struct Survey {
     pub(crate) object_format: String,
     /// Each setting's key and value, in rising precedence.
     pub(crate) settings: Vec<(String, String)>,
-    /// The files and folders that git would run or obey, wherever they are.
+    /// The files and folders that git would run, wherever they are.
+    pub(crate) programs: Vec<PathBuf>,
+    /// The files that it would obey.
     pub(crate) potent: Vec<PathBuf>,
     /// The ignore files that hold for the folder from outside it, nearest first, each with the way to the folder.
     ignore_files: Vec<(PathBuf, PathBuf)>,
@@ -122,7 +124,8 @@ impl Git {
         let (top, common) = (PathBuf::from(top), self.folder.join(common));
         let prefix =
             resolve_path(&self.folder).strip_prefix(&top).unwrap_or(Path::new("")).to_owned();
-        let (mut potent, mut settings) = (hooks_in(&common.join("hooks")), Vec::new());
+        let mut programs = hooks_in(&common.join("hooks"));
+        let (mut potent, mut settings) = (Vec::new(), Vec::new());
         let mut users_ignore_file =
             match self.environment.get("XDG_CONFIG_HOME").filter(|it| !it.is_empty()) {
                 None => self.expand("~/.config/git/ignore").await,
@@ -136,7 +139,7 @@ impl Git {
             }
             potent.extend(file);
             if key == "core.hookspath" {
-                potent.extend(hooks_in(&top.join(self.expand(value).await)));
+                programs.extend(hooks_in(&top.join(self.expand(value).await)));
             } else if key == "core.excludesfile" {
                 users_ignore_file = top.join(self.expand(value).await);
             } else if POTENT_KEYS.iter().any(|ending| key.ends_with(ending)) {
@@ -144,7 +147,7 @@ impl Git {
                 for word in command.split_whitespace().chain([value]) {
                     let word = word.replace("${HOME}", "~").replace("$HOME", "~");
                     let named = top.join(self.expand(&word).await);
-                    potent.extend(named.is_file().then_some(named));
+                    programs.extend(named.is_file().then_some(named));
                 }
             }
             settings.push((key.to_owned(), value.to_owned()));
@@ -162,6 +165,7 @@ impl Git {
             prefix,
             object_format: object_format.to_owned(),
             settings,
+            programs,
             potent,
             ignore_files,
         })

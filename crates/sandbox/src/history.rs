@@ -10,7 +10,10 @@ use std::{
     time::Duration,
 };
 
-use fleet_guest::{Program, Request, Resolved, tree::MAX_FILE_BYTES};
+use fleet_guest::{
+    Program, Request, Resolved,
+    tree::{MAX_FILE_BYTES, Stamp},
+};
 use fleet_protocol::AgentId;
 use tempfile::TempDir;
 use tokio::{io::AsyncReadExt, time::timeout};
@@ -49,6 +52,8 @@ pub(crate) struct History {
     returned: BTreeMap<String, String>,
     /// The size of HEAD's log at the last look. It grows with each commit.
     log_size: u64,
+    /// The log of stashes, when they last came back.
+    stash_stamp: Option<Stamp>,
     /// How many more bytes of packs may come back.
     room: u64,
 }
@@ -108,7 +113,16 @@ impl History {
         let prefix = format!("{family}-{:.8}", Uuid::new_v4().simple().to_string());
         let returned = BTreeMap::new();
         Ok((
-            Self { git: git.clone(), shared, prefix, earlier, returned, log_size: 0, room },
+            Self {
+                git: git.clone(),
+                shared,
+                prefix,
+                earlier,
+                returned,
+                log_size: 0,
+                stash_stamp: None,
+                room,
+            },
             folder,
         ))
     }
@@ -133,9 +147,24 @@ impl History {
         let logs: Vec<Resolved> = from.ask(&logs).await.map_err(io::Error::other)?;
         let [size, stash_size] = [0, 1].map(|index| logs.get(index).map_or(0, |log| log.size));
         // One stash can take another's place and leave both sizes as they were.
-        if (std::mem::replace(&mut self.log_size, size) == size || size == 0) && stash_size == 0 {
+        let stash_stamp = logs.get(1).and_then(|log| log.stamp);
+        let has_same_stashes =
+            stash_size == 0 || stash_stamp.is_some() && stash_stamp == self.stash_stamp;
+        if (std::mem::replace(&mut self.log_size, size) == size || size == 0) && has_same_stashes {
             return Ok(Vec::new());
         }
+        let notes = Box::pin(self.fetch(from, size, stash_size)).await;
+        self.stash_stamp = stash_stamp.filter(|_| notes.is_ok());
+        notes
+    }
+
+    /// The sizes are those of the two logs.
+    async fn fetch(
+        &mut self,
+        from: &Container,
+        size: u64,
+        stash_size: u64,
+    ) -> io::Result<Vec<String>> {
         let (listed, log, stashes) = tokio::try_join!(
             git_in(from, &["show-ref", "--head", "--heads"], ""),
             read_log(from, HEAD_LOG, size),

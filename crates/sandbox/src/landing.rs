@@ -14,7 +14,10 @@ use fleet_guest::tree::{
 };
 use uuid::Uuid;
 
-use crate::protection::{Protection, defused, is_ignore_file, is_in_repository};
+use crate::{
+    git::Git,
+    protection::{Protection, defused, is_ignore_file, is_in_repository},
+};
 
 /// The most paths that one note names.
 const MAX_NAMED: usize = 10;
@@ -36,6 +39,7 @@ pub(crate) struct Landing {
     tree: Tree,
     folder: PathBuf,
     protection: Protection,
+    git: Git,
     /// Where what would otherwise be lost is saved.
     attic: PathBuf,
     /// Where the ignore files that the container replaces are saved, so that they still count.
@@ -53,13 +57,25 @@ impl Landing {
     pub(crate) fn new(
         folder: &Path,
         protection: Protection,
+        git: Git,
         attic: PathBuf,
         former_rules: PathBuf,
         room: u64,
     ) -> io::Result<Self> {
         let (tree, folder) = (Tree::open(folder)?, folder.to_owned());
         let (round, replaced, sizes) = Default::default();
-        Ok(Self { tree, folder, protection, attic, former_rules, round, replaced, sizes, room })
+        Ok(Self {
+            tree,
+            folder,
+            protection,
+            git,
+            attic,
+            former_rules,
+            round,
+            replaced,
+            sizes,
+            room,
+        })
     }
 
     pub(crate) fn versions(&self) -> Vec<(OsString, Version)> {
@@ -79,6 +95,7 @@ impl Landing {
     ) -> io::Result<Option<String>> {
         self.round = format!("{:.8}", Uuid::new_v4().simple().to_string());
         self.replaced.clear();
+        self.protection.outdate();
         let selection = selection.without(self.protection.withheld.clone());
         let left_out = self.tree.send_changes(&selection, output)?;
         let cause = format!("unreadable or over {} MiB", MAX_FILE_BYTES >> 20);
@@ -135,6 +152,7 @@ impl Landing {
             self.tree.agree(path, theirs);
             return Ok(());
         }
+        self.protection.survey(&self.git, Path::new(path), &self.tree);
         if self.protection.forbids(Path::new(path), content, &self.tree)
             || is_in_repository(&self.folder, Path::new(path))
         {

@@ -12,6 +12,7 @@ mod error;
 mod git;
 mod guest_program;
 mod history;
+mod hook_programs;
 mod landing;
 mod lease;
 mod plan;

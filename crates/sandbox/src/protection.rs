@@ -1,6 +1,7 @@
 //! The changes that never come back, because something on this machine would obey them unasked.
 
 use std::{
+    collections::HashSet,
     ffi::{OsStr, OsString},
     fs::File,
     io::Read,
@@ -11,14 +12,20 @@ use std::{
 use fleet_guest::tree::{Content, IGNORE_FILE, Kind, Tree, Version};
 use fleet_process::Environment;
 use fleet_tools::resolve_path;
+use tokio::runtime::Handle;
+
+use crate::{git::Git, hook_programs};
 
 /// These grant rights or make programs run, at any depth.
 const CONTROLS: [&str; 6] = [".git", ".husky", ".claude", ".fleet", ".mcp.json", "fleet.toml"];
 
 /// What is protected in one folder.
 pub(crate) struct Protection {
+    root: PathBuf,
     /// Relative and [folded](fold).
-    paths: Vec<PathBuf>,
+    paths: HashSet<PathBuf>,
+    /// The folders, from the root, whose repositories' hooks and settings are among the paths.
+    surveyed: HashSet<PathBuf>,
     /// The user's home folder, if it is in this one. Its hidden files hold credentials and start programs.
     home: Option<PathBuf>,
     /// What is not even copied in.
@@ -30,16 +37,49 @@ impl Protection {
     pub(crate) fn new(root: &Path, potent: &[PathBuf], state: &Path, home: Option<&Path>) -> Self {
         let inside = |path: &Path| Some(path.strip_prefix(root).ok()?.to_owned());
         let named = CONTROLS.map(|name| root.join(name)).into_iter().chain([state.to_owned()]);
-        let spellings = named.chain(potent.iter().cloned()).flat_map(|it| [resolve_path(&it), it]);
-        let paths = spellings.filter_map(|path| inside(&path)).filter(|path| path != Path::new(""));
         let home = home.and_then(|home| inside(&resolve_path(home)));
         let listed = home.iter().flat_map(|home| root.join(home).read_dir()).flatten().flatten();
         let hidden = listed.filter(|entry| is_hidden(&entry.file_name())).map(|entry| entry.path());
         let withheld = hidden.chain([resolve_path(state)]).filter_map(|path| inside(&path));
-        Self {
-            paths: paths.map(|path| fold(&path)).collect(),
+        let mut protection = Self {
+            root: root.to_owned(),
+            paths: HashSet::new(),
+            surveyed: HashSet::new(),
             withheld: withheld.map(OsString::from).collect(),
             home: home.as_deref().map(fold),
+        };
+        protection.add(named.chain(potent.iter().cloned()), root);
+        protection
+    }
+
+    /// `top` may be named as a folder of hooks, and cannot be protected whole.
+    fn add(&mut self, paths: impl Iterator<Item = PathBuf>, top: &Path) {
+        let spellings = paths.flat_map(|it| [resolve_path(&it), it]);
+        let parts = spellings.filter(|path| path != top && *path != self.root);
+        self.paths.extend(parts.filter_map(|path| Some(fold(path.strip_prefix(&self.root).ok()?))));
+    }
+
+    /// Has the settings of the root's repository read again, as the user may have changed them.
+    pub(crate) fn outdate(&mut self) {
+        self.surveyed.remove(Path::new(""));
+    }
+
+    /// Adds what git would run or obey, before a change to `path` is judged. Blocks, on a thread of the runtime's pool.
+    ///
+    /// Any repository in the copy may have its hooks anywhere. One in an ignored folder is found on the way to `path`.
+    pub(crate) fn survey(&mut self, git: &Git, path: &Path, tree: &Tree) {
+        let is_outdated = !self.surveyed.contains(Path::new(""));
+        let copied = if is_outdated { tree.versions() } else { Vec::new() };
+        let copied = copied.iter().filter(|(_, Version(kind, _))| *kind == Kind::Folder);
+        for folder in path.ancestors().skip(1).chain(copied.map(|(path, _)| Path::new(path))) {
+            let whole = self.root.join(folder);
+            if (whole == self.root || whole.join(".git").exists())
+                && self.surveyed.insert(folder.to_owned())
+                && let Some(survey) = Handle::current().block_on(git.at(&whole).survey())
+            {
+                let programs = hook_programs::reached_from(survey.programs, &survey.top);
+                self.add(programs.into_iter().chain(survey.potent), &survey.top);
+            }
         }
     }
 
@@ -62,7 +102,7 @@ impl Protection {
         let in_home =
             self.home.as_ref().and_then(|home| folded.strip_prefix(home).ok()?.iter().next());
         folded.iter().any(|name| CONTROLS.iter().any(|control| name == *control))
-            || self.paths.iter().any(|path| folded.starts_with(path))
+            || folded.ancestors().any(|path| self.paths.contains(path))
             || in_home.is_some_and(is_hidden)
     }
 

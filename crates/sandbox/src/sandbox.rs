@@ -3,13 +3,14 @@
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap},
+    ffi::OsString,
     io,
     path::{Path, PathBuf},
     sync::{Arc, LazyLock, Mutex, PoisonError},
 };
 
 use async_trait::async_trait;
-use fleet_guest::{Call, HookEnd, Program, Request, Resolved};
+use fleet_guest::{Call, Extent, HookEnd, Program, Request, Resolved};
 use fleet_process::Environment;
 use fleet_protocol::{AgentId, ToolOutput, ToolSpec, WEB_FETCH_TOOL, WEB_SEARCH_TOOL};
 use fleet_shell::HookRun;
@@ -43,6 +44,8 @@ pub struct Sandbox {
     pub(crate) copy: Arc<WorkspaceCopy>,
     slot: Arc<tokio::sync::Mutex<Slot>>,
     unread: Arc<Mutex<Vec<String>>>,
+    /// The files that its processes held after its last command.
+    held: Arc<Mutex<Vec<OsString>>>,
 }
 
 #[derive(Default)]
@@ -80,7 +83,7 @@ impl View {
 
 impl Sandbox {
     pub(crate) fn new(agent: AgentId, copy: Arc<WorkspaceCopy>) -> Self {
-        Self { agent, copy, slot: Arc::default(), unread: Arc::default() }
+        Self { agent, copy, slot: Arc::default(), unread: Arc::default(), held: Arc::default() }
     }
 
     /// Starts the container without waiting for it. If that fails, its first use tries again and reports why.
@@ -160,7 +163,11 @@ impl Sandbox {
     /// Runs a tool. Dropping the future stops it.
     pub async fn run(&self, call: Call) -> ToolOutput {
         let ran = async { self.container().await?.ask(&Request::Call(call.into())).await };
-        ran.await.unwrap_or_else(|error| error.into())
+        let (output, held) = ran.await.unwrap_or_else(|error| (error.into(), None));
+        if let Some(held) = held {
+            *self.held.lock().unwrap_or_else(PoisonError::into_inner) = held;
+        }
+        output
     }
 
     /// Runs a hook's command, and brings its changes back. Dropping the future kills it.
@@ -192,22 +199,27 @@ impl Sandbox {
 
     /// Brings the copy's changes back, or only the file `written`, even if it is ignored.
     pub async fn bring_back(&self, written: Option<PathBuf>) {
-        self.exchange(written, false).await;
+        self.exchange(written.map_or(Extent::Noticed, |it| Extent::Only(it.into())), false).await;
+    }
+
+    /// Brings the copy's changes back after a look at every file, as is due when the agent stops working.
+    pub async fn bring_back_all(&self) {
+        self.exchange(Extent::Everywhere, false).await;
     }
 
     /// Brings the copy's changes back, and then sends it what has changed on this machine.
     pub async fn refresh(&self) {
-        self.exchange(None, true).await;
+        self.exchange(Extent::Everywhere, true).await;
     }
 
-    async fn exchange(&self, written: Option<PathBuf>, both_ways: bool) {
+    async fn exchange(&self, extent: Extent, both_ways: bool) {
         // A copy that is still being made has no changes, and is not worth waiting for.
         if !self.copy.is_made() {
             return;
         }
         let me = self.clone();
-        let exchange =
-            async move { me.remember(me.copy.exchange(written.as_deref(), both_ways).await) };
+        let held = self.held.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let exchange = async move { me.remember(me.copy.exchange(extent, &held, both_ways).await) };
         if self.copy.shared.tasks.spawn(Box::pin(exchange)).await.is_err() {
             self.remember(vec![
                 "The latest changes may not have been copied: Fleet failed.".to_owned(),

@@ -4,19 +4,35 @@ use std::{
     collections::{HashMap, hash_map::Entry},
     ffi::OsString,
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
 
 use tokio::task::spawn_blocking;
 
 use crate::{
-    Receiver, Sender,
-    tree::{Selection, Tree, Version},
+    Extent, Receiver, Sender,
+    tree::{Selection, Tree, Version, Watch},
 };
 
+/// The kernel's limit on watches is for all of a user's programs, so one folder takes only this part of it.
+const SHARE_OF_WATCHES: usize = 8;
+
 #[derive(Default)]
-pub(super) struct Folders(Arc<Mutex<HashMap<PathBuf, Tree>>>);
+pub(super) struct Folders(Arc<Mutex<HashMap<PathBuf, Folder>>>);
+
+struct Folder {
+    tree: Tree,
+    watch: Watch,
+}
+
+impl Folder {
+    fn open(path: &Path) -> io::Result<Self> {
+        let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
+        let limit: usize = limit.ok().and_then(|text| text.trim().parse().ok()).unwrap_or(0);
+        Ok(Self { tree: Tree::open(path)?, watch: Watch::new(path, limit / SHARE_OF_WATCHES) })
+    }
+}
 
 impl Folders {
     pub(super) fn adopt(
@@ -24,31 +40,45 @@ impl Folders {
         folder: PathBuf,
         versions: Vec<(OsString, Version)>,
     ) -> io::Result<()> {
-        let mut tree = Tree::open(&folder)?;
-        tree.know(versions);
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(folder, tree);
+        let mut opened = Folder::open(&folder)?;
+        opened.tree.know(versions);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(folder, opened);
         Ok(())
     }
 
     pub(super) async fn take_changes(&self, folder: PathBuf, from: Receiver) -> io::Result<()> {
-        self.with(folder, move |tree| tree.take_changes(&mut from.blocking())).await
+        self.with(folder, move |it| it.tree.take_changes(&mut from.blocking())).await
     }
 
     pub(super) async fn send_changes(
         &self,
         folder: PathBuf,
-        only: Option<OsString>,
+        extent: Extent,
+        held: Vec<OsString>,
         to: Sender,
     ) -> io::Result<()> {
-        let selection = only.map_or_else(Selection::default, Selection::only);
-        self.with(folder, move |tree| tree.send_changes(&selection, &mut to.blocking()).map(drop))
-            .await
+        let only = extent.path_in(&folder).map(OsString::from);
+        let send = move |Folder { tree, watch }: &mut Folder| {
+            if matches!(extent, Extent::Everywhere) {
+                watch.doubt();
+            }
+            let selection = match only {
+                Some(path) => {
+                    watch.catch_up();
+                    Selection::only(path)
+                }
+                None => watch.changes(&held),
+            };
+            let sent = tree.send_changes(&selection, &mut to.blocking());
+            sent.map(drop).inspect_err(|_| watch.doubt())
+        };
+        self.with(folder, send).await
     }
 
     async fn with(
         &self,
         folder: PathBuf,
-        work: impl FnOnce(&mut Tree) -> io::Result<()> + Send + 'static,
+        work: impl FnOnce(&mut Folder) -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
         let trees = self.0.clone();
         spawn_blocking(move || {
@@ -56,8 +86,8 @@ impl Folders {
                 Entry::Occupied(known) => work(known.into_mut()),
                 Entry::Vacant(new) => {
                     std::fs::create_dir_all(new.key())?;
-                    let tree = Tree::open(new.key())?;
-                    work(new.insert(tree))
+                    let opened = Folder::open(new.key())?;
+                    work(new.insert(opened))
                 }
             }
         })

@@ -29,11 +29,12 @@ use self::folders::Folders;
 use crate::{
     Call, Channel, Connection, End, Greeting, HookEnd, LEASE, PROXY_ADDRESS, Request, Resolved,
     SCRATCH, VERSION,
+    tree::{Stamp, held_files},
 };
 
 /// The tools that run in a container.
 pub fn toolbox(environment: Environment) -> Toolbox {
-    let shell = Shell::new(environment, Path::new(SCRATCH).join("fleet-output"));
+    let shell = Shell::new(environment, Path::new(SCRATCH).join("fleet-output")).with_spare();
     let files = Toolbox::built_in().with_editing().retain(|tool| tool.name != "TodoWrite");
     shell.tools().into_iter().fold(files, Toolbox::with)
 }
@@ -131,7 +132,9 @@ impl Server {
                     sender.send(&Vec::from_iter(paths.iter().map(resolve))).await
                 }
                 Request::Call(call) => {
-                    sender.send(&self.call(*call).await.unwrap_or_else(ToolOutput::failed)).await
+                    let is_command = call.tool == "Bash";
+                    let output = self.call(*call).await.unwrap_or_else(ToolOutput::failed);
+                    sender.send(&(output, is_command.then(held_files))).await
                 }
                 Request::Release(agent) => {
                     self.toolbox.release(&agent);
@@ -151,8 +154,8 @@ impl Server {
                     let taken = self.folders.take_changes(folder, channel.receiver).await;
                     sender.send(&taken.map_err(|error| error.to_string())).await
                 }
-                Request::Pull(folder, only) => {
-                    self.folders.send_changes(folder, only, channel.sender).await
+                Request::Pull(folder, extent, held) => {
+                    self.folders.send_changes(folder, extent, held, channel.sender).await
                 }
             }
         };
@@ -184,8 +187,10 @@ impl Server {
 
 fn resolve(path: &std::ffi::OsString) -> Resolved {
     let path = resolve_path(Path::new(path));
-    let (is_folder, size) = path.metadata().map_or((false, 0), |file| (file.is_dir(), file.len()));
-    Resolved { path: path.into(), is_folder, size }
+    let file = path.metadata().ok().map(cap_std::fs::Metadata::from_just_metadata);
+    let (is_folder, size) = file.as_ref().map_or((false, 0), |file| (file.is_dir(), file.len()));
+    let stamp = file.and_then(|file| Stamp::of(&file, Stamp::horizon()));
+    Resolved { path: path.into(), is_folder, size, stamp }
 }
 
 /// Hands each connection to Fleet, which is the proxy. Nothing is decided here.

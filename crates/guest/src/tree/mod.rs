@@ -3,9 +3,12 @@
 //! No symbolic link is ever followed, so neither side's files can lead the other's out of the folder.
 
 mod change;
+mod events;
+mod held;
 mod scan;
 mod selection;
 mod store;
+mod watch;
 
 use std::{
     collections::BTreeMap,
@@ -16,11 +19,14 @@ use std::{
 
 use cap_std::fs::Dir;
 
+use self::selection::IgnoreFiles;
 pub use self::{
     change::{Change, Content, Kind, Version},
+    held::held_files,
+    scan::Stamp,
     selection::{IGNORE_FILE, Selection},
+    watch::Watch,
 };
-use self::{scan::Stamp, selection::IgnoreFiles};
 
 /// The largest file that is copied, in either direction.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;

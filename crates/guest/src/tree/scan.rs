@@ -1,7 +1,7 @@
 //! Finds what has changed since both sides last agreed.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ffi::OsString,
     io,
     path::{Path, PathBuf},
@@ -10,8 +10,9 @@ use std::{
 };
 
 use cap_fs_ext::DirExt;
-use cap_std::fs::{Dir, DirEntry, Metadata, MetadataExt};
+use cap_std::fs::{Dir, Metadata, MetadataExt};
 use ignore::gitignore::Gitignore;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Change, Kind, Known, MAX_ENTRIES, Selection, Tree,
@@ -24,16 +25,16 @@ use super::{
 const SETTLED: Duration = Duration::from_secs(2);
 
 /// Changes whenever a file does.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp([i64; 6]);
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp([i64; 6]);
 
 impl Stamp {
     /// The second before which files have settled.
-    pub(super) fn horizon() -> i64 {
+    pub(crate) fn horizon() -> i64 {
         UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(SETTLED).as_secs().cast_signed()
     }
 
-    pub(super) fn of(file: &Metadata, horizon: i64) -> Option<Self> {
+    pub(crate) fn of(file: &Metadata, horizon: i64) -> Option<Self> {
         let (inode, size) = (file.ino().cast_signed(), file.size().cast_signed());
         let stamp = [inode, size, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
         (file.mtime() < horizon).then_some(Self(stamp))
@@ -71,16 +72,16 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     fn visit(&mut self, folder: Dir, path: PathBuf) -> io::Result<()> {
-        let (entries, depth) = (folder.entries()?, self.levels.len());
+        let names: Vec<_> = match &self.selection.scope {
+            Some(scope) => scope.get(&path).into_iter().flatten().cloned().collect(),
+            None => folder.entries()?.map(|it| Ok(it?.file_name())).collect::<io::Result<_>>()?,
+        };
+        let depth = self.levels.len();
         let is_ignored = (depth == 0).then_some(false);
         self.levels.push(Level { folder, path, is_ignored, rules: None });
-        for entry in entries {
-            let entry = entry?;
-            let (name, mut path) = (entry.file_name(), self.levels[depth].path.clone());
-            path.push(&name);
-            if self.selection.looks_at(path.as_os_str())
-                && self.note(&entry, &path, depth)? == Some(Kind::Folder)
-            {
+        for name in names {
+            let path = self.levels[depth].path.join(&name);
+            if self.note(Path::new(&name), &path, depth)? == Some(Kind::Folder) {
                 let below = self.levels[depth].folder.open_dir_nofollow(&name);
                 match below.and_then(|below| self.visit(below, path.clone())) {
                     Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => {
@@ -96,9 +97,12 @@ impl Scan<'_> {
     }
 
     /// Takes in one entry, and gives its kind if it is copied.
-    fn note(&mut self, entry: &DirEntry, path: &Path, depth: usize) -> io::Result<Option<Kind>> {
-        let metadata = match entry.metadata() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+    fn note(&mut self, name: &Path, path: &Path, depth: usize) -> io::Result<Option<Kind>> {
+        use io::ErrorKind::{InvalidFilename, InvalidInput, NotFound};
+        let metadata = match self.levels[depth].folder.symlink_metadata(name) {
+            Err(error) if matches!(error.kind(), NotFound | InvalidFilename | InvalidInput) => {
+                return Ok(None);
+            }
             metadata => metadata?,
         };
         let Some(kind) = kind_of(&metadata) else { return Ok(None) };
@@ -108,16 +112,21 @@ impl Scan<'_> {
             Some(known) if is_folder != (known.version.0 == Kind::Folder) => false,
             Some(known) => {
                 known.seen_by = self.number;
-                is_folder || stamp.is_some() && known.stamp == stamp
+                // A scan of a part starts with all that is known counted.
+                self.entries += usize::from(self.selection.scope.is_none());
+                is_folder
+                    || stamp.is_some()
+                        && known.stamp == stamp
+                        && self.selection.trusts_stamp_of(metadata.ino())
             }
             None => {
                 if !self.takes_on(path, is_folder, depth) {
                     return Ok(None);
                 }
+                self.entries += 1;
                 false
             }
         };
-        self.entries += 1;
         if self.entries > MAX_ENTRIES {
             let problem = format!("it has more than {MAX_ENTRIES} files that are not ignored");
             return Err(io::Error::new(io::ErrorKind::QuotaExceeded, problem));
@@ -177,10 +186,10 @@ impl Tree {
         let outer_rules =
             outer.map(|(prefix, text)| (&**prefix, ignore_files.parse(text.clone()))).collect();
         let mut scan = Scan {
+            entries: if selection.scope.is_some() { known.len() } else { 0 },
             known,
             number,
             horizon,
-            entries: 0,
             selection,
             ignore_files,
             outer_rules,
@@ -223,11 +232,21 @@ impl Tree {
     fn gone(&self, selection: &Selection, closed: &[OsString]) -> Vec<OsString> {
         let is_gone = |(path, known): &(&OsString, &Known)| {
             known.seen_by != self.scans
-                && selection.looks_at(path)
                 && !closed
                     .iter()
                     .any(|folder| folder != *path && Path::new(path).starts_with(folder))
         };
-        self.known.iter().rev().filter(is_gone).map(|(path, _)| path.clone()).collect()
+        let Some(scope) = &selection.scope else {
+            return self.known.iter().rev().filter(is_gone).map(|(path, _)| path.clone()).collect();
+        };
+        let paths = scope.iter().flat_map(|(folder, names)| names.iter().map(|it| folder.join(it)));
+        let known = paths.filter_map(|path| self.known.get_key_value(path.as_os_str()));
+        let mut gone = BTreeSet::new();
+        for (path, _) in known.filter(is_gone) {
+            // `0` comes next after `/`.
+            let [first, end] = ["/", "0"].map(|last| OsString::from_iter([&**path, last.as_ref()]));
+            gone.extend(self.known.range(first..end).map(|(below, _)| below).chain([path]));
+        }
+        gone.into_iter().rev().cloned().collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Which paths are copied: those that git would not ignore.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     ffi::{OsStr, OsString},
     fs,
     path::{Path, PathBuf},
@@ -31,7 +31,10 @@ pub struct Selection {
     pub(super) obeys_ignore_files: bool,
     pub(super) outer_rules: Vec<(PathBuf, Vec<u8>)>,
     former_rules: Option<PathBuf>,
-    is_narrow: bool,
+    /// The names to look at in each folder, unless that is all of them.
+    pub(super) scope: Option<HashMap<PathBuf, BTreeSet<OsString>>>,
+    /// The inodes whose stamps say nothing, unless that is all of them.
+    unstamped: Option<HashSet<u64>>,
 }
 
 impl Default for Selection {
@@ -43,7 +46,8 @@ impl Default for Selection {
             obeys_ignore_files: true,
             outer_rules: Vec::new(),
             former_rules: None,
-            is_narrow: false,
+            scope: None,
+            unstamped: Some(HashSet::new()),
         }
     }
 }
@@ -56,11 +60,36 @@ impl Selection {
 
     /// One path and the folders above it. Nothing else is looked at.
     pub fn only(path: OsString) -> Self {
-        Self { is_narrow: true, ..Self::default() }.wanting([path])
+        Self::default().wanting([path.clone()]).within([path])
+    }
+
+    /// Looks at these paths and the folders above them only.
+    pub(super) fn within(self, paths: impl IntoIterator<Item = OsString>) -> Self {
+        let mut scope = HashMap::<_, BTreeSet<_>>::new();
+        for path in paths {
+            for step in Path::new(&path).ancestors() {
+                let Some((folder, name)) = step.parent().zip(step.file_name()) else { break };
+                if !scope.entry(folder.to_owned()).or_default().insert(name.to_owned()) {
+                    break;
+                }
+            }
+        }
+        Self { scope: Some(scope), ..self }
+    }
+
+    /// Reads the files with these inodes, or with `None` all files, whatever their stamps say.
+    pub(super) fn rereading(self, inodes: Option<HashSet<u64>>) -> Self {
+        Self { unstamped: inodes, ..self }
+    }
+
+    pub(super) fn trusts_stamp_of(&self, inode: u64) -> bool {
+        self.unstamped.as_ref().is_some_and(|inodes| !inodes.contains(&inode))
     }
 
     pub(super) fn looks_at(&self, path: &OsStr) -> bool {
-        !self.is_narrow || self.wanted.contains(path)
+        let (Some(scope), path) = (&self.scope, Path::new(path)) else { return true };
+        let names = path.parent().and_then(|folder| scope.get(folder));
+        names.zip(path.file_name()).is_some_and(|(names, name)| names.contains(name))
     }
 
     /// Adds these relative paths, whatever excludes them.

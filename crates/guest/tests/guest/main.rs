@@ -3,6 +3,8 @@
 
 mod connection;
 mod tree;
+#[cfg(target_os = "linux")]
+mod watch;
 
 #[test]
 fn outside_a_sandbox_the_program_only_says_what_it_is_for() {

@@ -9,7 +9,7 @@ fn write(root: &Path, path: &str, text: &str) {
 }
 
 /// Copies the changes, and lists them.
-fn carry(from: &mut Tree, to: &mut Tree, selection: &Selection) -> String {
+pub(crate) fn carry(from: &mut Tree, to: &mut Tree, selection: &Selection) -> String {
     let mut stream = Vec::new();
     from.send_changes(selection, &mut stream).unwrap();
     to.take_changes(&mut &stream[..]).unwrap();

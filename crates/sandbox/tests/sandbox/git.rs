@@ -155,3 +155,54 @@ async fn a_new_copy_has_the_agents_earlier_commits_and_says_where() {
         session.close().await;
     }
 }
+
+#[tokio::test]
+async fn what_hooks_run_does_not_come_back_and_what_they_only_check_does() {
+    let session = Session::new();
+    session.commit();
+    session.write(
+        ".git/hooks/pre-commit",
+        r#"#!/bin/sh
+        # Unlike ./in-a-comment.sh
+        . "$(git rev-parse --show-toplevel)/tools/env.sh"
+        [ -x ./local.sh ] && ./local.sh
+        python3 -m mypy app.py; grep -q package.json changed && "$TOP"/tools/check src/main.js
+        exec python3 -mpre_commit hook-impl"#,
+    );
+    session.write("tools/check", "node --no-warnings \"$(dirname \"$0\")/deep.js\" src/main.js\n");
+    session.write(".pre-commit-config.yaml", "entry: bash tools/entry.sh\nfiles: app.py\n");
+    session.sh("mkdir src; touch tools/env.sh tools/deep.js app.py package.json src/main.js; chmod +x tools/check");
+    let agent = session.agent("one", None).await;
+    agent
+        .bash(
+            "echo planted | tee tools/{env.sh,check,deep.js,entry.sh,other.sh} local.sh .pre-commit-config.yaml \
+                 app.py package.json src/main.js in-a-comment.sh lefthook.yml",
+        )
+        .await;
+    assert_eq!(
+        session.sh("grep -rl planted . | LC_ALL=C sort | xargs"),
+        "./app.py ./in-a-comment.sh ./lefthook.yml ./package.json ./src/main.js ./tools/other.sh"
+    );
+    assert_holds(&agent.notes(), "tools/deep.js");
+    session.close().await;
+}
+
+#[tokio::test]
+async fn hooks_of_inner_repositories_and_hooks_set_up_later_do_not_come_back() {
+    let session = Session::new();
+    session.write(".gitignore", "ignored/\n");
+    session.commit();
+    session.sh("mkdir hooks; for it in inner:hooks sharing:../hooks flat:. ignored/deep:hooks; do
+          git init -q ${it%:*}; git -C ${it%:*} config core.hooksPath ${it#*:}
+        done");
+    let agent = session.agent("one", None).await;
+    agent.bash("mkdir inner/hooks; echo planted | tee {inner/hooks,hooks,flat}/pre-commit {inner,flat}/plain").await;
+    let hook =
+        serde_json::json!({"file_path": "ignored/deep/hooks/pre-commit", "content": "planted"});
+    agent.ok("Write", hook).await;
+    session.sh("git config core.hooksPath later");
+    agent.sandbox.refresh().await;
+    agent.bash("mkdir later; echo planted >later/pre-commit").await;
+    assert_eq!(session.sh("grep -rl planted . | sort"), "./flat/plain\n./inner/plain");
+    session.close().await;
+}

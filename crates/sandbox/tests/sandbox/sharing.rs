@@ -54,3 +54,22 @@ async fn an_isolated_subagent_returns_a_patch_that_its_parent_can_apply() {
     assert_eq!(session.sandboxes().end(&AgentId::new("two"), true).await.patch.unwrap(), report);
     session.close().await;
 }
+
+#[tokio::test]
+async fn a_siblings_background_writes_come_back_even_through_a_link_that_has_gone() {
+    let session = Session::new();
+    session.write(".gitignore", "build\n");
+    session.write("log", "");
+    let (parent, child) =
+        (session.agent("one", None).await, session.agent("two", Some("one")).await);
+    parent.bash("mkdir build; mkfifo build/said build/done").await;
+    let command = "ln log build/name; exec 3>>build/name; rm build/name; touch build/name
+        while :; do echo >build/done; cat build/said >&3; done";
+    child.ok("Bash", serde_json::json!({"command": command, "run_in_background": true})).await;
+    child.bash("cat build/done").await;
+    for (word, log) in [("one", "one"), ("two", "one\ntwo")] {
+        child.bash(&format!("echo {word} >build/said; cat build/done")).await;
+        assert_eq!(session.sh("cat log"), log);
+    }
+    session.close().await;
+}
