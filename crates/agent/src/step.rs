@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fleet_budget::{Closing, HoldRequest};
 use fleet_protocol::{
     AgentId, AgentSpec, CallError, Halt, HoldId, HookEvent, Mail, Memory, PermissionUpdate, Record,
-    Reply, Request, Ticket, ToolCall, ToolOutput, ToolSpec,
+    Reply, Request, Ruling, Ticket, ToolCall, ToolOutput, ToolSpec,
 };
 use serde_json::Value;
 
@@ -22,6 +22,8 @@ pub enum Input {
     /// The [`ToolJob`] with this slot, which has run no hook, waits for approval or has got it. It goes on only once the
     /// step is stored.
     ToolWaits(usize, bool),
+    /// The guards have decided on the call of the [`ToolJob`] with this slot.
+    ToolRuled(usize, Box<Ruling>),
     /// The [`HookJob`] ended, perhaps with a reason to send the agent back to work.
     HookEnded(Option<String>, Remarks),
     /// Mail arrived.

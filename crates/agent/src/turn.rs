@@ -1,8 +1,8 @@
 //! The tool calls of one reply, and the order in which they may run.
 
 use fleet_protocol::{
-    AGENT_TOOL, AgentId, AgentSpec, Block, TEAM_TOOLS, TOOL_SEARCH_TOOL, ToolCall, ToolOutput,
-    ToolSpec, WEB_SEARCH_TOOL, canonical_tool_name,
+    AGENT_TOOL, AgentId, AgentSpec, Block, Ruling, TEAM_TOOLS, TOOL_SEARCH_TOOL, ToolCall,
+    ToolOutput, ToolSpec, WEB_SEARCH_TOOL, canonical_tool_name,
 };
 
 use crate::size::Size;
@@ -37,6 +37,8 @@ pub(crate) struct Slot {
     pub(crate) progress: Progress,
     /// Whether this incarnation of the agent has a job on it. Never stored.
     pub(crate) running: bool,
+    /// Stored with its answer, which spares each call a write.
+    pub(crate) ruling: Option<Box<Ruling>>,
     alone: bool,
 }
 
@@ -66,7 +68,7 @@ impl Turn {
             let alone = find_tool(spec, &call)
                 .is_some_and(|tool| !tool.read_only || TEAM_TOOLS.contains(&tool.name.as_str()))
                 && !only_looks();
-            Slot { call, progress: Progress::Fresh, running: false, alone }
+            Slot { call, progress: Progress::Fresh, running: false, ruling: None, alone }
         };
         Self { slots: calls.into_iter().map(slot).collect() }
     }

@@ -97,6 +97,8 @@ pub struct RunFilter {
     pub status: Option<Status>,
     /// Only this team's.
     pub team: Option<String>,
+    /// Only those whose title, submitter or repository holds this, in any case, or whose id starts with it.
+    pub search: Option<String>,
     /// How many: 50 by default, and 1,000 at most.
     pub limit: Option<usize>,
     /// The `next` of the page before.
@@ -137,6 +139,9 @@ pub struct PendingApproval {
     pub run: String,
     /// The caller, if it is a subagent.
     pub agent: Option<String>,
+    /// The call's id.
+    #[serde(default)]
+    pub tool_use_id: String,
     /// The tool.
     pub tool_name: String,
     /// Its input.

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use fleet_protocol::{Money, Usage};
+use fleet_protocol::{Moment, Money, Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::{Limit, Period, period::Day};
+
+const MINUTE_MILLIS: u64 = 60_000;
 
 /// A scope's figures for one period.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,6 +67,9 @@ pub(crate) struct Figures {
     /// By their first days.
     months: BTreeMap<Day, Spend>,
     days: BTreeMap<Day, Spend>,
+    /// What a shared scope spent in each minute of the last day on which it spent anything, by the minute's start.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    minutes: BTreeMap<Moment, Money>,
 }
 
 impl Figures {
@@ -96,6 +101,49 @@ impl Figures {
         let periods =
             [Some(&mut self.forever), self.months.get_mut(&day.month()), self.days.get_mut(&day)];
         periods.into_iter().flatten()
+    }
+
+    /// Notes that a call which was granted at this moment counts as `after`, and no longer as `before`.
+    pub(crate) fn recount(&mut self, granted: Moment, before: Money, after: Money) {
+        let minute = self.minutes.entry(Moment(granted.0 - granted.0 % MINUTE_MILLIS)).or_default();
+        *minute = *minute + after - before;
+        let latest = self.minutes.last_key_value().map(|(minute, _)| Day::of(*minute));
+        while let Some(first) =
+            self.minutes.first_entry().filter(|it| Some(Day::of(*it.key())) < latest)
+        {
+            first.remove();
+        }
+    }
+
+    /// What had been spent in the period around `now` by the start and the end of each of today's minutes, and of each
+    /// earlier day, in which anything was. It is counted back from the total, so it is right whatever has been dropped.
+    pub(crate) fn growth(&self, period: Period, now: Moment) -> Vec<(Moment, Money)> {
+        let today = Day::of(now);
+        let spent = |period| self.get(period, today).map(Spend::spent).unwrap_or_default();
+        let first = match period {
+            Period::Forever => Day::of(Moment(0)),
+            Period::Month => today.month(),
+            Period::Day => today,
+        };
+        let days = self.days.iter().chain(self.only_day.iter().map(|day| (day, &self.forever)));
+        let days = days.filter(|(day, _)| (first..today).contains(day));
+        let days = days.map(|(day, spend)| (day.start(), day.end(), spend.spent()));
+        let minutes = self.minutes.range(today.start()..);
+        let by_minute: Money = minutes.clone().map(|(_, cost)| *cost).sum();
+        let minutes = minutes.map(|(start, cost)| (*start, start.after(MINUTE_MILLIS), *cost));
+        // An older build kept no minutes.
+        let untimed = (today.start(), today.start(), spent(Period::Day) - by_minute);
+
+        let (mut total, mut points) = (spent(period), vec![(now, spent(period))]);
+        for (start, end, cost) in days.chain([untimed]).chain(minutes).rev() {
+            if cost > Money::ZERO {
+                points.extend([(end.min(now), total), (start.min(now), total - cost)]);
+                total -= cost;
+            }
+        }
+        points.dedup();
+        points.reverse();
+        points
     }
 
     pub(crate) fn drop_days_before(&mut self, first: Day) {

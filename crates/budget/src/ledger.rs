@@ -114,6 +114,17 @@ impl Ledger {
                 }
             }
         });
+        let before = if was_open { Money::ZERO } else { hold.amount };
+        let after = match closing {
+            Closing::Released => Money::ZERO,
+            Closing::Unconfirmed => hold.amount,
+            Closing::Settled(cost, _) => cost,
+        };
+        for scope in hold.scopes.iter().filter(|scope| scope::Kind::of(scope).is_shared()) {
+            if let Some(Account { figures: Some(figures), .. }) = self.accounts.get_mut(scope) {
+                figures.recount(hold.at, before, after);
+            }
+        }
         match closing {
             Closing::Unconfirmed => self.holds.add_unconfirmed(id, &hold),
             Closing::Released | Closing::Settled(..) => self.holds.add_closed(id),
@@ -143,7 +154,11 @@ impl Ledger {
 
     /// A scope's figures for the period around `at`, if it has any.
     pub fn spend(&self, scope: &ScopeId, period: Period, at: Moment) -> Option<&Spend> {
-        self.accounts.get(scope)?.figures.as_ref()?.get(period, Day::of(at))
+        self.figures(scope)?.get(period, Day::of(at))
+    }
+
+    pub(crate) fn figures(&self, scope: &ScopeId) -> Option<&Figures> {
+        self.accounts.get(scope)?.figures.as_ref()
     }
 
     /// A scope's limits, at most one for each period.

@@ -16,6 +16,7 @@ mod queue;
 mod scope;
 mod sizing;
 mod statement;
+mod trend;
 
 pub use account::{Account, Spend};
 pub use catalog::{Catalog, CatalogError, ChoiceError, NoPrice, USUAL_MAX_TOKENS};
@@ -27,3 +28,4 @@ pub use period::{Limit, Period};
 pub use price::{Ceiling, Price};
 pub use sizing::SMALLEST_MAX_TOKENS;
 pub use statement::{ScopeStatement, Statement};
+pub use trend::Trend;

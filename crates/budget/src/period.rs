@@ -25,7 +25,7 @@ impl Period {
         let today = Day::of(now);
         match self {
             Self::Forever => None,
-            Self::Day => Some(Day(today.0 + 1).start()),
+            Self::Day => Some(today.end()),
             Self::Month => Some(Day(today.month().0 + LONGEST_MONTH).month().start()),
         }
     }
@@ -53,7 +53,11 @@ impl Day {
         self.earlier(u64::from(date.day().unsigned_abs()) - 1)
     }
 
-    fn start(self) -> Moment {
+    pub(crate) fn end(self) -> Moment {
+        Self(self.0 + 1).start()
+    }
+
+    pub(crate) fn start(self) -> Moment {
         Moment(self.0.saturating_mul(DAY_MILLIS))
     }
 }

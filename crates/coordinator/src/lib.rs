@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use actor::{Message, Teller};
 use desk::Desk;
-use fleet_budget::{Answer, Catalog, Command, Grants, HoldRequest, Period, Spend, Statement};
+use fleet_budget::{
+    Answer, Catalog, Command, Grants, HoldRequest, Period, Spend, Statement, Trend,
+};
 use fleet_bus::{Bus, BusError, now};
 use fleet_protocol::ScopeId;
 use ractor::{Actor, ActorRef};
@@ -90,6 +92,11 @@ impl Coordinator {
     /// Where the fleet, its teams and its repositories stand.
     pub async fn statement(&self) -> Result<Statement, Unavailable> {
         self.read(|grants| grants.statement(now())).await
+    }
+
+    /// How spend has grown against each limit: of these scopes, or of all.
+    pub async fn trends(&self, only: Option<Vec<ScopeId>>) -> Result<Vec<Trend>, Unavailable> {
+        self.read(move |grants| grants.ledger().trends(only.as_deref(), now())).await
     }
 
     /// Hears from now on of each fleet, team or repository scope that runs out, and why. One may be told many times.

@@ -70,6 +70,7 @@ impl Policy {
 
     /// Notes if neither the mode nor an allow rule approves. A bare rule reaches only the workspace.
     pub(crate) fn approve(&self, touch: Touch<'_>, by_bare_rule: bool, findings: &mut Findings) {
+        findings.allowed_by(self.grants(touch).take(1));
         if let Some(objection) = self.objection(touch, by_bare_rule) {
             findings.lacks_approval(objection);
             self.suggest(touch, findings);

@@ -7,7 +7,7 @@ use crate::rule::{Rule, check_rule};
 /// The most characters of a command, path or rule that a message quotes.
 const MAX_EXCERPT_CHARS: usize = 200;
 
-/// The most rules suggested for one call.
+/// The most rules that are suggested for one call, or named as allowing it.
 const MAX_SUGGESTIONS: usize = 8;
 
 /// The first reason of each strength against running a call.
@@ -25,6 +25,8 @@ pub(crate) struct Findings {
     pub(crate) changes: bool,
     /// Allow rules that would approve it.
     pub(crate) suggested_rules: Vec<String>,
+    /// The first few allow rules that cover it, or a part of it.
+    pub(crate) allowing: Vec<String>,
 }
 
 impl Findings {
@@ -35,6 +37,12 @@ impl Findings {
             self.denied.get_or_insert(format!("The rule {text} denies `{what}`."));
         } else {
             self.contest(format!("The rule {text} requires approval for `{what}`."));
+        }
+    }
+
+    pub(crate) fn allowed_by<'a>(&mut self, rules: impl IntoIterator<Item = &'a Rule>) {
+        for rule in rules.into_iter().take(MAX_SUGGESTIONS - self.allowing.len()) {
+            add_new(&mut self.allowing, &[excerpt(&rule.text)]);
         }
     }
 

@@ -20,7 +20,10 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
     /// Run it.
-    Allow,
+    Allow {
+        /// What allows it.
+        reason: String,
+    },
     /// Run it only if someone approves.
     Ask {
         /// Why it needs approval.
@@ -75,8 +78,15 @@ impl Policy {
 
     /// Decides: deny rules, then ask rules, then the hooks' word, the mode and the allow rules.
     pub fn judge(&self, call: &Call<'_>) -> Decision {
-        let Findings { denied, contested, protected, unapproved, changes, suggested_rules } =
-            self.examine(call);
+        let Findings {
+            denied,
+            contested,
+            protected,
+            unapproved,
+            changes,
+            suggested_rules,
+            allowing,
+        } = self.examine(call);
         let hook_says = |behavior| call.hook_says == Some(behavior);
         let by_hook = hook_says(Behavior::Deny).then(|| "A hook denied this call.".into());
         if let Some(reason) = denied.or(by_hook) {
@@ -90,17 +100,29 @@ impl Policy {
             let name = &call.tool.name;
             (format!("This {name} call can change things, and plan mode only reads."), Vec::new())
         } else if self.mode == PermissionMode::BypassPermissions {
-            return Decision::Allow;
+            return Decision::Allow { reason: "The mode is bypassPermissions.".into() };
         } else {
             match protected.or(unapproved.filter(|_| !hook_says(Behavior::Allow))) {
                 Some(reason) => (reason, suggested_rules),
-                None => return Decision::Allow,
+                None if hook_says(Behavior::Allow) => {
+                    return Decision::Allow { reason: "A hook allowed this call.".into() };
+                }
+                None => return Decision::Allow { reason: self.grounds(&allowing, changes) },
             }
         };
         if self.mode == PermissionMode::DontAsk {
             return Decision::Deny { reason: format!("{reason} In dontAsk mode nobody is asked.") };
         }
         Decision::Ask { reason, suggested_rules }
+    }
+
+    fn grounds(&self, allowing: &[String], changes: bool) -> String {
+        match allowing {
+            [] if changes => format!("It needs no approval in {} mode.", self.mode),
+            [] => "It needs no approval.".into(),
+            [rule] => format!("The rule {rule} allows it."),
+            rules => format!("The rules {} allow it.", rules.join(", ")),
+        }
     }
 
     /// Why a deny rule forbids the call, if one does.
@@ -129,6 +151,7 @@ impl Policy {
         for rule in self.guards.iter().filter(|rule| rule.covers_whole(tool)) {
             findings.covered(rule, tool);
         }
+        findings.allowed_by(self.allow.iter().filter(|rule| rule.covers_whole(tool)));
         match tool {
             "Bash" => bash::examine(self, call, &mut findings),
             "Read" | "Glob" | "Grep" => self.examine_file(Access::Read, call, &mut findings),
@@ -179,6 +202,7 @@ impl Policy {
         for rule in self.guards.iter().filter(|rule| covers(rule)) {
             findings.covered(rule, &host);
         }
+        findings.allowed_by(self.allow.iter().filter(|rule| covers(rule)));
         if !allowed && !self.allow.iter().any(covers) {
             findings.lacks_approval(format!("No rule allows fetching from {}.", excerpt(&host)));
             findings.suggest(format!("{WEB_FETCH_TOOL}(domain:{host})"));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentId, AgentSpec, CallError, Effort, Ending, Halt, HookEvent, ModelChoice, Moment, Money,
-    Outcome, PermissionUpdate, Prompt, Reply, Run, TeamEvent, ToolOutput,
+    Outcome, PermissionUpdate, Prompt, Reply, Ruling, Run, TeamEvent, ToolOutput,
 };
 
 /// A stored format's name and version, which head every journal.
@@ -122,6 +122,9 @@ pub enum Event {
         call: String,
         /// The answer.
         output: ToolOutput,
+        /// The guards' decision, unless the call never came before them or a crash lost it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ruling: Option<Box<Ruling>>,
     },
     /// A subagent is about to start.
     SubagentStarted(Subagent),

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use fleet_api::Ceiling;
-use fleet_budget::{Answer, Catalog, Command, HoldRequest, Limit, Spend, Statement};
+use fleet_budget::{Answer, Catalog, Command, HoldRequest, Limit, Spend, Statement, Trend};
 use fleet_bus::{Bus, BusError, Journal, now};
 use fleet_coordinator::{Coordinator, Unavailable};
 use fleet_protocol::{Mail, ScopeId};
@@ -80,6 +80,10 @@ impl Desk {
 
     pub(crate) async fn statement(&self, (): ()) -> Option<Statement> {
         self.coordinator.statement().await.ok()
+    }
+
+    pub(crate) async fn trends(&self, only: Option<Vec<ScopeId>>) -> Option<Vec<Trend>> {
+        self.coordinator.trends(only).await.ok()
     }
 
     pub(crate) async fn configure(&self, limit: Limit) -> Option<()> {

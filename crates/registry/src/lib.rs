@@ -11,6 +11,7 @@ mod messages;
 mod retention;
 mod run;
 
+pub use book::{Act, Deed};
 pub use document::Document;
 pub use leader::{Office, Policy};
 pub use link::Link;

@@ -6,14 +6,14 @@ use async_trait::async_trait;
 use fleet_api::{
     Ceiling, Decision, Holder, PendingApproval, RunFilter, TokenInfo, WorkerInfo, Workers,
 };
-use fleet_budget::{Answer, Command, HoldRequest, Limit, Spend, Statement};
+use fleet_budget::{Answer, Command, HoldRequest, Limit, Spend, Statement, Trend};
 use fleet_bus::{Bus, BusError, Service};
 use fleet_coordinator::Unavailable;
 use fleet_protocol::{AgentId, Ending, ScopeId};
 use fleet_runtime::Budget;
 use futures::{FutureExt, future::BoxFuture};
 
-use crate::{Conclusion, Refusal, Run, Target, Verdict, leader::Desk};
+use crate::{Act, Conclusion, Refusal, Run, Target, Verdict, leader::Desk};
 
 /// A process's way to the coordinator, whichever process that is. Each call waits for as long as there is none, and
 /// fails only when this process has lost its lease.
@@ -55,6 +55,8 @@ services! {
     desk spends(Vec<ScopeId>) -> Vec<Spend>;
     /// Where the budget stands.
     desk statement(()) -> Statement;
+    /// How spend has grown against each limit: of these scopes, or of all.
+    desk trends(Option<Vec<ScopeId>>) -> Vec<Trend>;
     /// Sets the fleet's limit, unless a server's flags last gave this very one. So a restart undoes no live change.
     desk configure(Limit) -> ();
 
@@ -90,6 +92,9 @@ services! {
     book approvals(Option<String>) -> Vec<PendingApproval>;
     /// Answers one.
     book decide((Target, Decision)) -> Result<(), Refusal>;
+
+    /// What people have done to a run since they started it, oldest first.
+    book acts(AgentId) -> Vec<Act>;
 
     /// Whom the token with this hash speaks for.
     book holder(String) -> Option<Holder>;

@@ -25,12 +25,15 @@ pub struct Target {
     pub id: String,
     /// The caller's team, unless the caller sees every team.
     pub team: Option<String>,
+    /// The name of the caller's token, for the audit.
+    #[serde(default)]
+    pub by: Option<String>,
 }
 
 impl Target {
     /// A run, whoever's it is.
     pub fn any(run: &AgentId) -> Self {
-        Self { id: run.to_string(), team: None }
+        Self { id: run.to_string(), team: None, by: None }
     }
 }
 

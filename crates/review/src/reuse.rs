@@ -65,7 +65,7 @@ pub(crate) fn reads_of(journal: &[Record]) -> Vec<(ToolCall, &ToolOutput)> {
             Event::Halted(_) => may_not_have_run = true,
             Event::ToolFinished { output, .. }
                 if output.status != ToolStatus::Ok && may_not_have_run => {}
-            Event::ToolFinished { call, output } => {
+            Event::ToolFinished { call, output, .. } => {
                 let call =
                     calls.remove(call).filter(|call| READING_TOOLS.contains(&call.name.as_str()));
                 reads.extend(call.map(|call| (call, output)));

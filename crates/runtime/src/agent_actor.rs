@@ -208,7 +208,7 @@ impl AgentActor {
             Input::HookEnded(..) => shell.open_jobs = shell.open_jobs.saturating_sub(1),
             Input::ToolWaits(slot, true) => drop(shell.waiting_jobs.insert(slot)),
             Input::ToolWaits(slot, false) => drop(shell.waiting_jobs.remove(&slot)),
-            Input::Woken(_) | Input::Mail(_) => {}
+            Input::Woken(_) | Input::Mail(_) | Input::ToolRuled(..) => {}
         }
         let Step { records, effects } = shell.agent.handle(input, now())?;
         shell.journal.append(&records).await?;
@@ -260,17 +260,15 @@ impl AgentActor {
                 });
             }
             Effect::RunTool(job) => {
-                let mut gate = Gate {
-                    actor: self.sites.as_ref().map(|_| me.clone()),
-                    ..shell.open_gate(&job.spec)?
-                };
+                let mut gate =
+                    Gate { may_move: self.sites.is_some(), ..shell.open_gate(me, &job.spec)? };
                 report(&mut shell.jobs, me, async move {
                     let (index, end) = (job.slot, gate.run_tool(*job).await);
                     Message::Input(Ok(Input::ToolEnded(index, end, gate.remarks)), Some(gate.slot))
                 });
             }
             Effect::RunHooks(job) => {
-                let mut gate = shell.open_gate(&job.spec)?;
+                let mut gate = shell.open_gate(me, &job.spec)?;
                 report(&mut shell.jobs, me, async move {
                     let block = gate.run_lifecycle_hooks(job).await;
                     Message::Input(Ok(Input::HookEnded(block, gate.remarks)), Some(gate.slot))
@@ -316,7 +314,11 @@ impl Shell {
         self.agent.outcome().cloned()
     }
 
-    fn open_gate(&mut self, spec: &Arc<AgentSpec>) -> Result<Gate, ActorProcessingErr> {
+    fn open_gate(
+        &mut self,
+        me: &ActorRef<Message>,
+        spec: &Arc<AgentSpec>,
+    ) -> Result<Gate, ActorProcessingErr> {
         let policy = match &self.policy {
             Some((known, policy)) if Arc::ptr_eq(known, spec) => policy.clone(),
             _ => {
@@ -330,7 +332,8 @@ impl Shell {
         Ok(Gate {
             ports: self.ports.clone(),
             slot: self.slot.share(),
-            actor: None,
+            actor: me.clone(),
+            may_move: false,
             ticket: self.ticket.clone(),
             workspace: self.workspace.clone().map_or_else(|| open_workspace(&self.ticket), Ok)?,
             policy,

@@ -6,11 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use fleet_agent::{HookJob, Remarks, ToolEnd, ToolJob, ToolStage, is_answered_by_the_loop};
+use fleet_agent::{HookJob, Input, Remarks, ToolEnd, ToolJob, ToolStage, is_answered_by_the_loop};
 use fleet_policy::{Call, Decision, HookVerdict, Policy};
 use fleet_protocol::{
-    ASK_USER_TOOL, AgentSpec, Behavior, Halt, HookEvent, Memory, News, Ticket, ToolOutput,
-    ToolStatus, WEB_FETCH_TOOL,
+    ASK_USER_TOOL, AgentSpec, Authority, Behavior, Halt, HookEvent, Memory, News, Ruling, Ticket,
+    ToolOutput, ToolStatus, WEB_FETCH_TOOL,
 };
 use fleet_sandbox::Sandbox;
 use fleet_tools::{ToolContext, Workspace, resolve_path};
@@ -26,8 +26,9 @@ use crate::{
 pub(crate) struct Gate {
     pub(crate) ports: Ports,
     pub(crate) slot: Slot,
-    /// The agent's actor, if the agent may move while a call waits for approval.
-    pub(crate) actor: Option<ActorRef<Message>>,
+    pub(crate) actor: ActorRef<Message>,
+    /// Whether the agent may move while a call waits for approval.
+    pub(crate) may_move: bool,
     pub(crate) ticket: Arc<Ticket>,
     pub(crate) workspace: Workspace,
     pub(crate) policy: Arc<Policy>,
@@ -59,7 +60,7 @@ impl Gate {
         };
         let (input, output) = match &job.stage {
             ToolStage::Finish(output) => (job.call.input.clone(), output.clone()),
-            ToolStage::Run(memory) => match self.clear(&setting).await {
+            ToolStage::Run(memory) => match self.rule(&setting).await {
                 Err(refusal) => return ToolEnd::Answered(refusal),
                 Ok(Clearance { input, .. }) if is_answered_by_the_loop(&job.tool.name) => {
                     return ToolEnd::Cleared(input, None);
@@ -166,28 +167,60 @@ impl Gate {
         Ok(Setting { job, sandbox, shell_folder })
     }
 
-    async fn clear(&mut self, setting: &Setting<'_>) -> Result<Clearance, ToolOutput> {
+    /// The loop hears the ruling before the tool runs, so a call that is halted part-way has one too.
+    async fn rule(&mut self, setting: &Setting<'_>) -> Result<Clearance, ToolOutput> {
+        let mut ruling = Box::new(Ruling { by: Authority::Hook, ..Ruling::default() });
+        let cleared = self.clear(setting, &mut ruling).await;
+        match &cleared {
+            Ok(_) => ruling.is_allowed = true,
+            Err(refusal) => ruling.reason.clone_from(&refusal.text),
+        }
+        let _ =
+            self.actor.cast(Message::Input(Ok(Input::ToolRuled(setting.job.slot, ruling)), None));
+        cleared
+    }
+
+    async fn clear(
+        &mut self,
+        setting: &Setting<'_>,
+        ruling: &mut Ruling,
+    ) -> Result<Clearance, ToolOutput> {
         let (job, is_copy) = (setting.job, self.ports.host.keeper.is_some());
         let input = input_for_guards(job, &self.ticket.run.workspace.root, is_copy);
         let before = self.guard_hooks(job, HookEvent::PreToolUse, || setting.fields(&input)).await;
         let before = before.map_err(ToolOutput::denied)?;
+        (ruling.by, ruling.input) = (Authority::Rules, before.updated_input.clone());
         let input = before.updated_input.unwrap_or(input);
         let (decision, path) = self.judge(setting, &input, before.permission).await?;
+        if let (Decision::Allow { .. }, Some(Behavior::Allow))
+        | (Decision::Deny { .. }, Some(Behavior::Deny)) = (&decision, before.permission)
+        {
+            ruling.by = Authority::Hook;
+        }
         let rewritten = match decision {
-            Decision::Allow => None,
+            Decision::Allow { reason } => {
+                ruling.reason = reason;
+                None
+            }
             Decision::Deny { reason } => return Err(ToolOutput::denied(reason)),
-            Decision::Ask { reason, suggested_rules } => self
-                .approve(setting, &input, reason, suggested_rules)
-                .await
-                .map_err(ToolOutput::denied)?,
+            Decision::Ask { reason, suggested_rules } => {
+                ruling.reason = format!("{} It was approved.", sentence(&reason));
+                let approval =
+                    self.approve(setting, &input, reason, suggested_rules, &mut ruling.by);
+                approval.await.map_err(ToolOutput::denied)?
+            }
         };
         // The path is the one that was shown for approval, whatever has happened to its links since.
         let Some(input) = rewritten.filter(|rewritten| *rewritten != input) else {
             return Ok(Clearance { input, path });
         };
+        ruling.input = Some(input.clone());
         match self.judge(setting, &input, before.permission).await? {
-            (Decision::Deny { reason }, _) => Err(ToolOutput::denied(reason)),
-            (Decision::Allow | Decision::Ask { .. }, path) => Ok(Clearance { input, path }),
+            (Decision::Deny { reason }, _) => {
+                ruling.by = Authority::Rules;
+                Err(ToolOutput::denied(reason))
+            }
+            (Decision::Allow { .. } | Decision::Ask { .. }, path) => Ok(Clearance { input, path }),
         }
     }
 
@@ -218,7 +251,9 @@ impl Gate {
         input: &Value,
         reason: String,
         suggested_rules: Vec<String>,
+        by: &mut Authority,
     ) -> Result<Option<Value>, String> {
+        *by = Authority::Hook;
         let job = setting.job;
         let verdict =
             self.guard_hooks(job, HookEvent::PermissionRequest, || setting.fields(input)).await?;
@@ -226,11 +261,13 @@ impl Gate {
             return Ok(verdict.updated_input);
         }
         let Some(approver) = self.ports.host.approver.clone() else {
+            *by = Authority::Rules;
             return Err(format!(
                 "{} Nobody is here to approve it, so it was denied.",
                 sentence(&reason)
             ));
         };
+        *by = Authority::Approver;
         let request = ApprovalRequest {
             tool_name: job.tool.name.clone(),
             input: input.clone(),
@@ -270,9 +307,10 @@ impl Gate {
             [HookEvent::PreToolUse, HookEvent::PermissionRequest].into_iter().any(|event| {
                 fleet_policy::matching(&job.spec.hooks, event, &job.tool.name).next().is_some()
             });
-        if let Some(actor) = self.actor.as_ref().filter(|_| !has_hooks) {
+        if self.may_move && !has_hooks {
             let (reply, stored) = oneshot::channel();
-            if actor.cast(Message::Waits(job.slot, waits, reply)).is_err() || stored.await.is_err()
+            if self.actor.cast(Message::Waits(job.slot, waits, reply)).is_err()
+                || stored.await.is_err()
             {
                 std::future::pending().await
             }

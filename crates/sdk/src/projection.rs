@@ -192,7 +192,7 @@ impl Projection {
                     Vec::new()
                 }
             }
-            Event::ToolFinished { call, output } => self.tool_result(agent, &call, &output, at),
+            Event::ToolFinished { call, output, .. } => self.tool_result(agent, &call, &output, at),
             Event::SubagentStarted(subagent) | Event::Team(TeamEvent::Recalled(subagent)) => {
                 self.task_started(subagent, at)
             }

@@ -86,7 +86,7 @@ impl Caller {
     }
 
     pub(crate) fn target(&self) -> Target {
-        Target { id: self.id.clone(), team: self.only_team() }
+        Target { id: self.id.clone(), team: self.only_team(), by: Some(self.holder.name.clone()) }
     }
 
     pub(crate) fn header(&self, name: &str) -> Option<&[u8]> {

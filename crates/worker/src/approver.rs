@@ -21,7 +21,15 @@ pub(crate) fn through(link: Link, run: AgentId) -> Approver {
         // The next worker asks under the same id, so an answer that is given during a move counts.
         let call = json!([run, agent, tool_use_id, tool_name]).to_string();
         let id = Uuid::from_slice(&Sha256::digest(call)[..16]).unwrap_or_default().to_string();
-        let request = PendingApproval { id, run: run.to_string(), agent, tool_name, input, reason };
+        let request = PendingApproval {
+            id,
+            run: run.to_string(),
+            agent,
+            tool_use_id,
+            tool_name,
+            input,
+            reason,
+        };
         let decided = tokio::time::timeout(PATIENCE, decision(link.clone(), request));
         let approval = decided.map(|decided| match decided {
             Ok(Ok(Decision::Allow { updated_input })) => {

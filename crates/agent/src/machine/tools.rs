@@ -1,8 +1,8 @@
 //! Answering the tool calls of one reply.
 
 use fleet_protocol::{
-    AGENT_TOOL, AgentId, AgentSpec, Caller, Ending, Errand, Event, HookEvent, Post, Subagent,
-    TEAM_TOOLS, TOOL_SEARCH_TOOL, TeamRole, ToolCall, ToolOutput, ToolSpec, ToolStatus,
+    AGENT_TOOL, AgentId, AgentSpec, Caller, Ending, Errand, Event, HookEvent, Post, Ruling,
+    Subagent, TEAM_TOOLS, TOOL_SEARCH_TOOL, TeamRole, ToolCall, ToolOutput, ToolSpec, ToolStatus,
     WEB_SEARCH_TOOL, canonical_tool_name,
 };
 use serde_json::Value;
@@ -114,7 +114,8 @@ impl Agent {
             has_new_prompt && matches!(slot.progress, Progress::Fresh) && changes(slot)
         });
         for call in undone.map(|slot| slot.call.id.clone()).collect::<Vec<_>>() {
-            self.record(Event::ToolFinished { call, output: ToolOutput::failed(DID_NOT_RUN) })?;
+            let output = ToolOutput::failed(DID_NOT_RUN);
+            self.record(Event::ToolFinished { call, output, ruling: None })?;
         }
         Ok(())
     }
@@ -139,7 +140,15 @@ impl Agent {
     }
 
     fn finish_tool(&mut self, index: usize, output: ToolOutput) -> Result<(), OutOfOrder> {
-        self.record(Event::ToolFinished { call: self.slots()[index].call.id.clone(), output })
+        let Slot { call, ruling, .. } = &self.slots()[index];
+        self.record(Event::ToolFinished { call: call.id.clone(), output, ruling: ruling.clone() })
+    }
+
+    pub(super) fn note_ruling(&mut self, index: usize, ruling: Box<Ruling>) {
+        let slot = self.state.turn().and_then(|turn| turn.slots.get_mut(index));
+        if let Some(slot) = slot.filter(|slot| slot.running) {
+            slot.ruling = Some(ruling);
+        }
     }
 
     fn start_job(

@@ -152,7 +152,7 @@ impl World {
         for event in self.events(id) {
             match event {
                 Event::Replied { reply, .. } => calls = reply.read().1,
-                Event::ToolFinished { call, output } => {
+                Event::ToolFinished { call, output, .. } => {
                     let call = calls.iter().find(|made| made.id == *call).unwrap();
                     results.push((call.clone(), output.clone()));
                 }

@@ -89,6 +89,7 @@ impl<'a> Judge<'a> {
             findings.lacks_approval(format!("The command has {what}, which needs approval."));
             findings.suggested_rules.clear();
         }
+        findings.allowed_by(self.exact.iter().copied());
         if policy.allows_whole("Bash") || !self.exact.is_empty() {
             findings.unapproved = None;
         }
@@ -116,6 +117,7 @@ impl<'a> Judge<'a> {
             }
         }
         let rules = self.rules_for(command, &spellings);
+        self.findings.allowed_by(rules.first().copied());
         let unlisted = || format!("No rule allows `{}`.", excerpt(&written));
         self.guard_shown_files(command);
         let objection = if command.is_transparent() {

@@ -121,7 +121,7 @@ impl Project {
 
     pub(crate) fn outcome(&self, tool: &str, argument: &str) -> Outcome {
         match self.decide(tool, argument) {
-            Decision::Allow => Outcome::Run,
+            Decision::Allow { .. } => Outcome::Run,
             Decision::Ask { .. } => Outcome::Ask,
             Decision::Deny { .. } => Outcome::Deny,
         }

@@ -3,7 +3,7 @@
 use fleet_api::{Decision, PendingApproval};
 use fleet_protocol::Moment;
 
-use super::{Book, MEMORY_MS};
+use super::{Book, Deed, MEMORY_MS};
 use crate::{Refusal, Target, Verdict};
 
 const MOST_LISTED: usize = 100;
@@ -33,7 +33,8 @@ impl Book {
     }
 
     fn may_see(&self, approval: &Approval, team: Option<&String>) -> bool {
-        self.find(&Target { id: approval.request.run.clone(), team: team.cloned() }).is_ok()
+        self.find(&Target { id: approval.request.run.clone(), team: team.cloned(), by: None })
+            .is_ok()
     }
 
     pub(crate) fn approvals(&mut self, team: Option<String>) -> Vec<PendingApproval> {
@@ -53,10 +54,17 @@ impl Book {
         let approval = self.approvals.get_mut(&target.id).filter(|_| is_visible);
         let approval =
             approval.ok_or_else(|| Refusal::Unknown("request for approval".to_owned()))?;
-        if *approval.decision.get_or_insert_with(|| decision.clone()) == decision {
-            Ok(())
-        } else {
-            Err(Refusal::Conflict("this request has another answer already".to_owned()))
+        match &approval.decision {
+            Some(earlier) if *earlier == decision => return Ok(()),
+            Some(_) => {
+                return Err(Refusal::Conflict("this request has another answer already".to_owned()));
+            }
+            None => {}
         }
+        let PendingApproval { run, agent, tool_use_id: call, tool_name: tool, .. } =
+            approval.request.clone();
+        let is_allowed = matches!(approval.decision.insert(decision), Decision::Allow { .. });
+        self.note_act(&run, &target, Deed::Answered { agent, call, tool, is_allowed });
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! The registry's decisions, with no I/O. Its changes are stored before its effects start or anyone is answered.
 
 mod access;
+mod acts;
 mod approvals;
 mod joined;
 mod runs;
@@ -9,6 +10,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
+pub use acts::{Act, Deed};
 use approvals::Approval;
 use fleet_api::{Ceiling, TokenInfo, WorkerInfo, Workers};
 use fleet_budget::Limit;
@@ -38,6 +40,7 @@ const LAST_WORDS_MS: u64 = 60_000;
 pub(crate) enum Change {
     Run(Box<Run>),
     Forgotten(AgentId),
+    Act(AgentId, Act),
     /// A token by its hash, or its revocation.
     Token(String, Option<TokenInfo>),
     /// The fleet's limit, as a server's flags last gave it.
@@ -71,6 +74,8 @@ pub(crate) struct Book {
     live: BTreeSet<u64>,
     lanes: HashMap<String, Lane>,
     is_paused: bool,
+    acts: HashMap<AgentId, Vec<Act>>,
+    act_count: usize,
     tokens: HashMap<String, TokenInfo>,
     approvals: HashMap<String, Approval>,
     joined: HashMap<u64, Presence>,
@@ -97,6 +102,8 @@ impl Book {
             live: BTreeSet::new(),
             lanes: HashMap::new(),
             is_paused,
+            acts: HashMap::new(),
+            act_count: 0,
             tokens: HashMap::new(),
             approvals: HashMap::new(),
             joined: HashMap::new(),
@@ -135,7 +142,12 @@ impl Book {
                 }
                 self.runs.insert(run.number, Run::clone(run));
             }
+            Change::Act(run, act) => {
+                self.acts.entry(run.clone()).or_default().push(act.clone());
+                self.act_count += 1;
+            }
             Change::Forgotten(id) => {
+                self.act_count -= self.acts.remove(id).map_or(0, |acts| acts.len());
                 let run = self.numbers.remove(id).and_then(|number| self.runs.remove(&number));
                 if let Some(key) = run.as_ref().and_then(key_of) {
                     self.keys.remove(&key);
@@ -162,7 +174,7 @@ impl Book {
 
     /// How many changes [`checkpoint`](Self::checkpoint) gives, roughly.
     pub(crate) fn size(&self) -> usize {
-        self.runs.len() + self.tokens.len()
+        self.runs.len() + self.act_count + self.tokens.len()
     }
 
     /// The fewest changes that fold to the same book.
@@ -170,10 +182,13 @@ impl Book {
         let runs = self.runs.values().map(|run| Change::Run(run.clone().into()));
         let tokens =
             self.tokens.iter().map(|(hash, it)| Change::Token(hash.clone(), Some(it.clone())));
-        runs.chain(tokens).chain(self.configured.map(Change::Configured)).collect()
+        runs.chain(self.acts_as_changes())
+            .chain(tokens)
+            .chain(self.configured.map(Change::Configured))
+            .collect()
     }
 
-    fn find(&self, Target { id, team }: &Target) -> Result<&Run, Refusal> {
+    fn find(&self, Target { id, team, .. }: &Target) -> Result<&Run, Refusal> {
         let run = self.numbers.get(&AgentId::new(id.as_str())).map(|number| &self.runs[number]);
         run.filter(|run| run.stage != Stage::Expired && team.iter().all(|team| *team == run.team))
             .ok_or_else(|| Refusal::Unknown("run".to_owned()))

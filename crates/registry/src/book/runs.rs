@@ -3,7 +3,7 @@
 use fleet_api::RunFilter;
 use fleet_protocol::{AgentId, Ending, Halt, ScopeId};
 
-use super::{Book, Change, Effect};
+use super::{Book, Change, Deed, Effect};
 use crate::{Conclusion, Refusal, Run, Stage, Target};
 
 /// The most prompts, and the most attempts, of one run.
@@ -11,6 +11,12 @@ const MAX_ATTEMPTS: usize = 200;
 
 const USUAL_PAGE: usize = 50;
 const LARGEST_PAGE: usize = 1_000;
+
+/// `words` are in lower case.
+fn mentions(run: &Run, words: &str) -> bool {
+    let mut texts = [&run.title, &run.submitter].into_iter().chain(&run.repository);
+    run.id.as_str().starts_with(words) || texts.any(|text| text.to_lowercase().contains(words))
+}
 
 impl Book {
     /// Gives the run's id, which is an earlier run's if that had the same idempotency key.
@@ -63,11 +69,13 @@ impl Book {
     /// A page, and where the next begins.
     pub(crate) fn runs(&mut self, filter: RunFilter) -> (Vec<Run>, Option<u64>) {
         let most = filter.limit.unwrap_or(USUAL_PAGE).clamp(1, LARGEST_PAGE);
+        let words = filter.search.as_deref().unwrap_or_default().to_lowercase();
         let older = self.runs.range(..filter.before.unwrap_or(u64::MAX)).rev().map(|(_, run)| run);
         let mut wanted = older.filter(|run| {
             run.stage != Stage::Expired
                 && filter.team.iter().all(|team| *team == run.team)
                 && filter.status.is_none_or(|status| status == run.status())
+                && mentions(run, words.trim())
         });
         let page: Vec<_> = wanted.by_ref().take(most).cloned().collect();
         let next = wanted.next().and(page.last()).map(|last| last.number);
@@ -87,6 +95,7 @@ impl Book {
                 run.prompts.push(prompt);
                 run.has_later_prompt = run.halt.is_some();
             });
+            self.note_act(&target.id, &target, Deed::Messaged);
             if has_ended {
                 self.take_up(number, true);
             }
@@ -101,6 +110,7 @@ impl Book {
             self.check_room(run)?;
             let is_unfinished = run.conclusions.last().is_some_and(|last| last.is_unfinished);
             self.take_up(run.number, !is_unfinished);
+            self.note_act(&target.id, &target, Deed::Resumed);
         }
         Ok(())
     }
@@ -121,6 +131,10 @@ impl Book {
     }
 
     pub(crate) fn cancel(&mut self, target: Target) -> Result<(), Refusal> {
+        if self.find(&target).is_ok_and(|run| run.is_live() && run.halt != Some(Halt::Interrupted))
+        {
+            self.note_act(&target.id, &target, Deed::Cancelled);
+        }
         let run = self.find(&target)?;
         match run.stage {
             Stage::Queued => {
