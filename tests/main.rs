@@ -12,7 +12,9 @@ mod agent {
 }
 mod cluster {
     mod access;
+    mod agents;
     mod api;
+    mod audit;
     mod budget;
     mod commands;
     mod joining;

@@ -104,6 +104,19 @@ impl Client {
         Ok(self.send(|| self.request(Method::GET, path)).await?.bytes().await?)
     }
 
+    /// Gets a body of any size, a piece at a time.
+    pub async fn download<E: From<ClientError>>(
+        &self,
+        path: &str,
+        mut take: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut response = self.send(|| self.request(Method::GET, path)).await?;
+        while let Some(piece) = response.chunk().await.map_err(ClientError::from)? {
+            take(&piece)?;
+        }
+        Ok(())
+    }
+
     /// Gets JSON.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ClientError> {
         parse(&self.bytes(path).await?)

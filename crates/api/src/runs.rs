@@ -55,6 +55,8 @@ pub struct RunSummary {
     pub id: String,
     /// Where it stands.
     pub status: Status,
+    /// The start of why it ended, if that was not with its answer.
+    pub reason: Option<String>,
     /// The team that pays.
     pub team: String,
     /// The name of the token that started it.

@@ -37,6 +37,8 @@ pub(crate) enum Command {
     /// List, show or prune stored sessions
     #[command(subcommand)]
     Sessions(SessionsCommand),
+    /// Print who started what, and each tool call with its decision, as JSON Lines
+    Audit(crate::audit::AuditArguments),
     /// Run the HTTP API and stand for coordinator; without --nats, be a whole fleet
     Serve(ServeFlags),
     /// Run a fleet's agents

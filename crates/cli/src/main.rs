@@ -2,6 +2,7 @@
 
 mod agent;
 mod arguments;
+mod audit;
 mod cluster;
 mod doctor;
 mod progress;
@@ -54,6 +55,9 @@ fn main() -> ExitCode {
         Some(Command::Worker(flags)) => (run(Builder::new_multi_thread(), cluster::work(flags)), 1),
         Some(Command::Remote(command)) => {
             (run(Builder::new_current_thread(), remote::run(command)), 1)
+        }
+        Some(Command::Audit(arguments)) => {
+            (run(Builder::new_current_thread(), audit::run(arguments)), 1)
         }
         Some(Command::Doctor(arguments)) => {
             (run(Builder::new_current_thread(), doctor::run(*arguments)), 1)

@@ -8,6 +8,8 @@ use fleet_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
+const REASON_CHARS: usize = 300;
+
 /// A conversation. Each prompt, and each resume, is an *attempt* with exactly one [`Conclusion`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
@@ -181,9 +183,12 @@ impl Run {
 
     /// The run as the API shows it.
     pub fn summary(&self, cost: Money) -> RunSummary {
+        let ending = self.conclusions.last().map(|last| &last.ending);
+        let ending = ending.filter(|ending| !self.is_live() && **ending != Ending::Completed);
         RunSummary {
             id: self.id.to_string(),
             status: self.status(),
+            reason: ending.map(|ending| ending.to_string().chars().take(REASON_CHARS).collect()),
             team: self.team.clone(),
             submitter: self.submitter.clone(),
             title: self.title.clone(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::http::{HeaderMap, StatusCode, header};
 use fleet_api::{Holder, NewToken, Nothing, Role, TokenInfo, Tokens};
 use fleet_bus::now;
+use fleet_protocol::ScopeId;
 use fleet_registry::{Link, Refusal, Target};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -83,6 +84,21 @@ impl Caller {
     /// The only team that the caller may see, unless the caller sees all.
     pub(crate) fn only_team(&self) -> Option<String> {
         (self.holder.role != Role::Admin).then(|| self.holder.team.clone())
+    }
+
+    /// The only budgets that the caller may see, unless the caller sees all.
+    pub(crate) fn only_scopes(&self) -> Option<Vec<ScopeId>> {
+        self.only_team().map(|team| vec![ScopeId::fleet(), ScopeId::team(&team)])
+    }
+
+    /// The team to list, if the caller asked for one or may see only one.
+    pub(crate) fn team_among(&self, asked: Option<String>) -> Result<Option<String>, Problem> {
+        match (self.only_team(), asked) {
+            (Some(own), Some(asked)) if own != asked => {
+                Err(Problem::forbidden("only an admin may list another team's runs"))
+            }
+            (own, asked) => Ok(own.or(asked)),
+        }
     }
 
     pub(crate) fn target(&self) -> Target {

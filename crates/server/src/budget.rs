@@ -16,8 +16,7 @@ const MAX_REPOSITORY_BYTES: usize = 1_024;
 
 pub(crate) async fn report(caller: Caller, _: Nothing) -> Result<BudgetReport, Problem> {
     let mut statement = caller.link.statement(()).await?;
-    if let Some(team) = caller.only_team() {
-        let visible = [ScopeId::fleet(), ScopeId::team(&team)];
+    if let Some(visible) = caller.only_scopes() {
         statement.scopes.retain(|standing| visible.contains(&standing.scope));
         statement.unconfirmed.clear();
     }

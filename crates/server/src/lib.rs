@@ -1,7 +1,10 @@
 //! The HTTP API. A server keeps nothing itself: any number can stand behind one address.
 
 mod access;
+mod agents;
+mod audit;
 mod budget;
+mod dashboard;
 mod events;
 mod fleet;
 mod joins;
@@ -9,6 +12,7 @@ mod problem;
 mod routes;
 mod routing;
 mod runs;
+mod trends;
 
 use std::{
     io,

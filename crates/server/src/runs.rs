@@ -22,6 +22,7 @@ use crate::{
 };
 
 const TITLE_CHARS: usize = 100;
+const MAX_SEARCH_BYTES: usize = 1_024;
 
 /// A run of this caller's, under the request's idempotency key.
 pub(crate) fn draft(caller: &Caller, title: &str, request: &Value) -> Result<Run, Problem> {
@@ -83,10 +84,10 @@ pub(crate) async fn submit(caller: Caller, new: NewRun) -> Result<Created, Probl
 }
 
 pub(crate) async fn list(caller: Caller, filter: RunFilter) -> Result<RunPage, Problem> {
-    if caller.only_team().zip(filter.team.as_ref()).is_some_and(|(own, asked)| own != *asked) {
-        return Err(Problem::forbidden("only an admin may list another team's runs"));
+    if filter.search.as_ref().is_some_and(|words| words.len() > MAX_SEARCH_BYTES) {
+        return Err(Problem::bad(format!("a search has at most {MAX_SEARCH_BYTES} bytes")));
     }
-    let filter = RunFilter { team: caller.only_team().or(filter.team), ..filter };
+    let filter = RunFilter { team: caller.team_among(filter.team)?, ..filter };
     let (runs, next) = caller.link.runs(filter).await?;
     let spends = caller.link.spends(runs.iter().map(Run::scope).collect()).await?;
     let runs = runs.iter().zip(spends).map(|(run, spend)| run.summary(spend.total())).collect();

@@ -10,6 +10,7 @@ mod limits;
 mod pacing;
 mod prices;
 mod retention;
+mod trends;
 mod turns;
 
 use std::sync::{Arc, LazyLock};

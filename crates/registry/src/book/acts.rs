@@ -29,8 +29,8 @@ pub enum Deed {
     Resumed,
     /// A call that waited for approval got its answer.
     Answered {
-        /// The caller, if it is a subagent.
-        agent: Option<String>,
+        /// The caller.
+        agent: String,
         /// The call's id.
         call: String,
         /// Its tool.

@@ -57,13 +57,16 @@ impl Book {
         match &approval.decision {
             Some(earlier) if *earlier == decision => return Ok(()),
             Some(_) => {
-                return Err(Refusal::Conflict("this request has another answer already".to_owned()));
+                return Err(Refusal::Conflict(
+                    "this request has another answer already".to_owned(),
+                ));
             }
             None => {}
         }
         let PendingApproval { run, agent, tool_use_id: call, tool_name: tool, .. } =
             approval.request.clone();
         let is_allowed = matches!(approval.decision.insert(decision), Decision::Allow { .. });
+        let agent = agent.unwrap_or_else(|| run.clone());
         self.note_act(&run, &target, Deed::Answered { agent, call, tool, is_allowed });
         Ok(())
     }

@@ -1,0 +1,194 @@
+//! An agent, and the things that it did.
+
+use fleet_protocol::{AgentId, Ending, Halt};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+/// One agent's journal, folded.
+#[derive(Debug, Default)]
+pub struct Chronicle {
+    /// The agent.
+    pub agent: Agent,
+    /// What it did, in the order of their starts.
+    pub steps: Vec<Step>,
+    pub(crate) children: Vec<Child>,
+}
+
+/// What a parent's journal says of a subagent.
+#[derive(Debug)]
+pub(crate) struct Child {
+    pub(crate) id: AgentId,
+    pub(crate) name: String,
+    pub(crate) asked_ms: u64,
+    pub(crate) ending: Option<Ending>,
+}
+
+/// Where an agent stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "AgentStatus")]
+pub enum Standing {
+    /// It has no journal yet.
+    #[default]
+    Queued,
+    /// Its journal has no end.
+    Running,
+    /// It gave its answer.
+    Completed,
+    /// It was halted, and could go on.
+    Stopped,
+    /// It ended without an answer.
+    Failed,
+    /// Its journal cannot be read.
+    Unreadable,
+}
+
+impl From<&Ending> for Standing {
+    fn from(ending: &Ending) -> Self {
+        match ending {
+            Ending::Completed | Ending::Halted(Halt::ByHook(_)) => Self::Completed,
+            Ending::Halted(_) => Self::Stopped,
+            Ending::MaxTurns(_) | Ending::NoStructuredOutput | Ending::Failed(..) => Self::Failed,
+        }
+    }
+}
+
+/// An agent, from outside.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Agent {
+    /// Its id.
+    pub id: String,
+    /// The agent that started it.
+    pub parent: Option<String>,
+    /// What its parent called it.
+    pub name: Option<String>,
+    /// The name of its definition.
+    pub kind: Option<String>,
+    /// The model that it started with.
+    pub model: String,
+    /// Where it stands.
+    pub status: Standing,
+    /// Why, if it did not simply give its answer.
+    pub reason: Option<String>,
+    /// When it started, in milliseconds since the Unix epoch.
+    pub started_ms: u64,
+    /// When its journal last grew.
+    pub updated_ms: u64,
+    /// What its own replies cost. Calls in flight, and those whose usage never arrived, are not counted.
+    pub cost_usd: f64,
+}
+
+impl Agent {
+    pub(crate) fn end(&mut self, ending: &Ending) {
+        self.status = ending.into();
+        self.reason = (*ending != Ending::Completed).then(|| ending.to_string());
+    }
+}
+
+/// When a step took place.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Times {
+    /// When it started, in milliseconds since the Unix epoch.
+    pub at_ms: u64,
+    /// For how long it first waited: for budget, a free slot, a retry or approval.
+    pub waited_ms: u64,
+    /// When it ended, if it has.
+    pub ended_ms: Option<u64>,
+}
+
+/// One thing that an agent did, or that happened to it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "AgentStep")]
+pub struct Step {
+    /// When.
+    #[serde(flatten)]
+    pub times: Times,
+    /// What.
+    #[serde(flatten)]
+    pub what: What,
+}
+
+/// The kinds of [`Step`].
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum What {
+    /// It was given a task.
+    Prompt {
+        /// The task.
+        text: String,
+    },
+    /// It called the model.
+    Model(ModelCall),
+    /// The model called a tool.
+    Tool(Box<ToolUse>),
+    /// It was told something, or changed.
+    Note {
+        /// What.
+        text: String,
+    },
+    /// It ended, until its next prompt.
+    End {
+        /// How.
+        status: Standing,
+        /// The same, in words.
+        text: String,
+    },
+}
+
+/// A call of the model.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct ModelCall {
+    /// The model that answered.
+    pub model: Option<String>,
+    /// The price, if the usage arrived.
+    pub cost_usd: Option<f64>,
+    /// All input, cached or not.
+    pub input_tokens: u64,
+    /// The part of it that the cache gave.
+    pub cached_tokens: u64,
+    /// Output, thinking included.
+    pub output_tokens: u64,
+    /// Its thinking.
+    pub thinking: String,
+    /// Its prose.
+    pub text: String,
+    /// Why it gave no reply.
+    pub error: Option<String>,
+}
+
+/// A call of a tool.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct ToolUse {
+    /// The call's id.
+    pub call: String,
+    /// The tool.
+    pub tool: String,
+    /// The model's input.
+    pub input: Value,
+    /// The input that a hook or the approver put in its place.
+    pub rewritten_input: Option<Value>,
+    /// `allowed` or `denied`. Null if the call has not ended, never came before the guards, or was cut off by a crash.
+    pub decision: Option<&'static str>,
+    /// `rules`, `hook` or `approver`.
+    pub decided_by: Option<String>,
+    /// Why it was decided so, or why it was not decided.
+    pub reason: Option<String>,
+    /// `ok`, `failed` or `denied`, once it has ended.
+    pub result: Option<&'static str>,
+    /// Whether it waits for approval, or did until it ended.
+    pub is_waiting: bool,
+    /// What the model was told.
+    pub output: String,
+    /// The subagent that it started.
+    pub subagent: Option<String>,
+}
+
+/// Cuts a text after `most` bytes, and says so.
+pub(crate) fn clip(text: &mut String, most: usize) {
+    let (end, whole) = (text.floor_char_boundary(most), text.len());
+    if end < whole {
+        text.truncate(end);
+        text.push_str(&format!("… ({} more bytes)", whole - end));
+    }
+}
