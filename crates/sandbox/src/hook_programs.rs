@@ -11,9 +11,19 @@ const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// The most files that are read for one repository.
 const MAX_SCRIPTS: usize = 1_000;
 
-/// These run the next file on their line, whatever its mode.
-const RUNNERS: &str =
-    ". source sh bash dash zsh python node tsx deno bun ruby perl php pwsh --config";
+/// These run the file that they are given, whatever its mode. The last is how pre-commit's hook names its settings.
+const RUNNERS: &str = "sh bash dash zsh python node tsx deno bun ruby perl php pwsh hook-impl";
+/// A command follows these.
+const KEYWORDS: &str = "if then elif else do while ! { exec command entry: run:";
+
+/// What a word is to the command that it is in.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Command,
+    /// What a runner is given.
+    Script,
+    Argument,
+}
 
 /// What a hook says to call a manager, and the stems of the files that tell the manager what to run.
 const MANAGERS: [(&str, &str); 7] = [
@@ -63,27 +73,33 @@ fn script_at(path: &Path) -> Option<String> {
 
 /// A file that is only an argument is left out, as a linter's are the ones that the agent is there to change.
 fn run_by(command: &str, folders: &[&Path]) -> Vec<PathBuf> {
-    let (mut found, mut follows_runner) = (Vec::new(), false);
-    for word in command.split(|it: char| it.is_whitespace() || "()[]<>=,`".contains(it)) {
-        let name = word.rsplit('/').next().unwrap_or(word);
-        let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
-        let is_runner = RUNNERS.split(' ').any(|runner| runner == word || runner == unversioned);
-        if word.contains(['/', '.']) && !word.starts_with('-') && word != "." {
+    let (mut found, mut role, mut is_computed) = (Vec::new(), Role::Command, false);
+    let words = command.split(|it: char| it.is_whitespace() || "()<>=,`".contains(it));
+    for word in words.filter(|word| !word.is_empty()) {
+        let is_path = word.contains(['/', '.']) && !word.starts_with('-') && word != ".";
+        if is_path {
             // A variable or a substitution at the start most likely stands for one of the folders.
             let rest = word.split_once('/').filter(|_| word.starts_with(['$', '/']));
             let below = folders.iter().map(|folder| folder.join(rest.map_or(word, |it| it.1)));
             let is_run = |path: &PathBuf| match path.metadata() {
                 Ok(file) if !file.is_file() => false,
-                Ok(file) => {
-                    follows_runner || word.contains('/') && file.permissions().mode() & 0o111 != 0
-                }
-                Err(_) => follows_runner || word.starts_with("./"),
+                _ if role == Role::Script => true,
+                Ok(file) => word.contains('/') && file.permissions().mode() & 0o111 != 0,
+                Err(_) => role == Role::Command && word.contains('/'),
             };
             found.extend(below.chain(word.starts_with('/').then(|| word.into())).filter(is_run));
-            follows_runner = false;
         }
+        let name = word.rsplit('/').next().unwrap_or(word);
+        let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+        is_computed = !is_path && (is_computed || word == "$");
         // Python's `-m` names a module, whose arguments follow.
-        follows_runner = is_runner || follows_runner && !word.starts_with("-m");
+        let is_option = word.starts_with('-') && !word.starts_with("-m") || word == "run";
+        role = match role {
+            _ if RUNNERS.split(' ').any(|runner| runner == unversioned) => Role::Script,
+            Role::Command if [".", "source"].contains(&word) => Role::Script,
+            _ if is_computed || is_option || KEYWORDS.split(' ').any(|it| it == word) => role,
+            _ => Role::Argument,
+        };
     }
     found
 }

@@ -8,7 +8,9 @@ use std::{
 };
 
 use fleet_guest::tree::{Selection, Tree, Watch, held_files};
+use fleet_tools::{ToolContext, Workspace};
 use proptest::prelude::*;
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::tree::carry;
@@ -104,14 +106,18 @@ fn new_and_renamed_folders_are_watched_under_their_present_names() {
     );
 }
 
-#[test]
-fn a_file_that_is_replaced_time_and_again_raises_no_doubt() {
-    let mut watched = Watched::new();
+#[tokio::test]
+async fn a_file_that_the_tools_replace_time_and_again_raises_no_doubt() {
+    let (mut watched, tools) = (Watched::new(), fleet_guest::toolbox(Default::default()));
+    let mut context = ToolContext::bare(Workspace::open(&watched.root(), true).unwrap());
     for text in ["one", "two"] {
-        sh(&watched.root(), &format!("echo {text} >draft; mv draft a"));
+        let output =
+            tools.run("Write", json!({"file_path": "new", "content": text}), &context).await;
+        context.memory = output.remember.into();
         watched.watch.catch_up();
     }
-    assert_eq!(watched.after("true"), "a");
+    assert_eq!(fs::read_to_string(watched.root().join("new")).unwrap(), "two");
+    assert_eq!(watched.after("true"), "new");
     watched.watch.doubt();
     assert_eq!(watched.changes(), "canary");
 }

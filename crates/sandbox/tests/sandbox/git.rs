@@ -167,6 +167,7 @@ async fn what_hooks_run_does_not_come_back_and_what_they_only_check_does() {
         . "$(git rev-parse --show-toplevel)/tools/env.sh"
         [ -x ./local.sh ] && ./local.sh
         python3 -m mypy app.py; grep -q package.json changed && "$TOP"/tools/check src/main.js
+        bun test src/main.js --output ./made; find . -name app.py; [ -d ./made ]
         exec python3 -mpre_commit hook-impl"#,
     );
     session.write("tools/check", "node --no-warnings \"$(dirname \"$0\")/deep.js\" src/main.js\n");
@@ -176,12 +177,12 @@ async fn what_hooks_run_does_not_come_back_and_what_they_only_check_does() {
     agent
         .bash(
             "echo planted | tee tools/{env.sh,check,deep.js,entry.sh,other.sh} local.sh .pre-commit-config.yaml \
-                 app.py package.json src/main.js in-a-comment.sh lefthook.yml",
+                 app.py package.json src/main.js in-a-comment.sh lefthook.yml made",
         )
         .await;
     assert_eq!(
         session.sh("grep -rl planted . | LC_ALL=C sort | xargs"),
-        "./app.py ./in-a-comment.sh ./lefthook.yml ./package.json ./src/main.js ./tools/other.sh"
+        "./app.py ./in-a-comment.sh ./lefthook.yml ./made ./package.json ./src/main.js ./tools/other.sh"
     );
     assert_holds(&agent.notes(), "tools/deep.js");
     session.close().await;

@@ -50,6 +50,8 @@ pub(crate) fn replace_file(
         copy_owner_and_mode(old, &file)?;
     }
     file.sync_all()?;
+    // To a watcher, a close after the rename could be a write to the file that was replaced.
+    drop(file);
 
     {
         let _turn = RENAMING.lock().unwrap_or_else(PoisonError::into_inner);
