@@ -81,4 +81,13 @@ $(TARGET)/services/nats-server:
 	scripts/fetch-nats $(@D)
 
 $(TARGET)/services/gitea:
-	scripts/fetch-gitea $(@D)
+	scripts/fetch-conda gitea gitea=1.25.5 $@
+
+$(TARGET)/services/jaeger:
+	scripts/fetch-conda jaeger-all-in-one jaeger-all-in-one=1.31.0 $@
+
+$(TARGET)/services/promtool:
+	scripts/fetch-deb prometheus $(@D)/prometheus
+	ln -sf prometheus/usr/bin/promtool $@
+
+test: $(TARGET)/services/jaeger $(TARGET)/services/promtool

@@ -54,6 +54,11 @@ mod session {
     mod tools;
     mod web;
 }
+mod telemetry {
+    mod fleet;
+    mod metrics;
+    mod traces;
+}
 mod architecture;
 mod sandbox;
 mod stored_formats;

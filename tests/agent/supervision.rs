@@ -259,6 +259,7 @@ async fn an_agent_that_has_outlived_five_workers_is_failed_unrun() {
         shared_scopes: vec![],
         root: agent.clone(),
         workspace,
+        trace: None,
         stream_events: false,
     });
     let survivor = Arc::new(NatsBus::connect(&config).await.unwrap());

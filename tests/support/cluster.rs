@@ -11,6 +11,17 @@ pub(crate) fn start(model: &ScriptedModel, arguments: &[&str]) -> Process {
     Process::start(Path::new(env!("CARGO_BIN_EXE_fleet")), model, arguments)
 }
 
+fn on_nats(
+    model: &ScriptedModel,
+    nats: &NatsServer,
+    arguments: &[&str],
+    variables: &[(&str, String)],
+) -> Process {
+    Process::start_with(Path::new(env!("CARGO_BIN_EXE_fleet")), model, arguments, |command| {
+        command.arg(format!("--nats={}", nats.url())).envs(variables.iter().cloned())
+    })
+}
+
 /// `fleet serve` with no NATS.
 pub(crate) fn alone(model: &ScriptedModel, flags: &[&str]) -> (Api, Process) {
     let server = start(model, &[&["serve", "--listen=127.0.0.1:0"], flags].concat());
@@ -24,6 +35,7 @@ pub(crate) struct Cluster<'a> {
     pub(crate) server: Process,
     pub(crate) nats: NatsServer,
     model: &'a ScriptedModel,
+    variables: Vec<(&'static str, String)>,
 }
 
 /// Short enough to wait out, and long enough for a busy machine.
@@ -31,15 +43,31 @@ pub(crate) const SHORT_LEASE: &str = "--lease-secs=4";
 
 impl<'a> Cluster<'a> {
     pub(crate) fn start(model: &'a ScriptedModel, workers: usize, serve: &[&str]) -> Self {
+        Self::start_with(model, workers, serve, Vec::new())
+    }
+
+    /// Every process gets the variables.
+    pub(crate) fn start_with(
+        model: &'a ScriptedModel,
+        workers: usize,
+        serve: &[&str],
+        variables: Vec<(&'static str, String)>,
+    ) -> Self {
         let nats = NatsServer::start("");
-        let (api, server) = alone(model, &[&[&*format!("--nats={}", nats.url())], serve].concat());
-        let mut cluster = Self { api, workers: Vec::new(), server, nats, model };
+        let server = on_nats(
+            model,
+            &nats,
+            &[&["serve", "--listen=127.0.0.1:0"], serve].concat(),
+            &variables,
+        );
+        let mut cluster =
+            Self { api: server.api(), workers: Vec::new(), server, nats, model, variables };
         (0..workers).for_each(|_| cluster.add_worker(&[]));
         cluster
     }
 
     pub(crate) fn join(&self, arguments: &[&str]) -> Process {
-        start(self.model, &[arguments, &[&*format!("--nats={}", self.nats.url())]].concat())
+        on_nats(self.model, &self.nats, arguments, &self.variables)
     }
 
     pub(crate) fn add_worker(&mut self, flags: &[&str]) {

@@ -3,6 +3,7 @@
 use std::{fmt, time::Duration};
 
 use bytes::Bytes;
+use fleet_protocol::Trace;
 use futures::{StreamExt, stream::BoxStream};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
@@ -51,6 +52,7 @@ pub struct Client {
     url: String,
     token: SecretString,
     patience: Duration,
+    caller: Option<Trace>,
 }
 
 impl fmt::Debug for Client {
@@ -68,7 +70,7 @@ impl Client {
             return Err(ClientError::Setup("FLEET_TOKEN: it holds a space or worse".to_owned()));
         }
         let url = url.trim_end_matches('/').to_owned();
-        Ok(Self { http, url, token: token.into(), patience: Duration::ZERO })
+        Ok(Self { http, url, token: token.into(), patience: Duration::ZERO, caller: None })
     }
 
     /// This client, trying again for long enough to outlast a server's restart or a failover.
@@ -77,8 +79,17 @@ impl Client {
         Self { patience: PATIENCE, ..self }
     }
 
+    /// This client, starting runs in the caller's trace.
+    #[must_use]
+    pub fn under(self, caller: Option<Trace>) -> Self {
+        Self { caller, ..self }
+    }
+
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.http.request(method, format!("{}{path}", self.url));
+        let mut request = self.http.request(method, format!("{}{path}", self.url));
+        if let Some(caller) = self.caller {
+            request = request.header("traceparent", caller.to_string());
+        }
         request.bearer_auth(self.token.expose_secret())
     }
 

@@ -79,6 +79,8 @@ pub struct RunSummary {
     pub created_ms: u64,
     /// When its status last changed.
     pub updated_ms: u64,
+    /// Its trace, if it is traced.
+    pub trace_id: Option<String>,
 }
 
 /// A run with its result.
@@ -89,6 +91,8 @@ pub struct RunDetail {
     pub summary: RunSummary,
     /// The SDK's result message for its last prompt. Null until it ends.
     pub result: Option<Value>,
+    /// Its page in Jaeger, if the operator has said where that is.
+    pub trace_url: Option<String>,
 }
 
 /// Which runs to list.

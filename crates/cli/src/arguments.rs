@@ -9,7 +9,7 @@ use fleet_review::Severity;
 
 use crate::{
     agent::AgentFlags,
-    cluster::{ServeFlags, WorkerFlags},
+    cluster::{ServeFlags, WorkFlags},
     remote::RemoteCommand,
     sandbox_flags::{SandboxFlags, SandboxKind},
 };
@@ -42,7 +42,7 @@ pub(crate) enum Command {
     /// Run the HTTP API and stand for coordinator; without --nats, be a whole fleet
     Serve(ServeFlags),
     /// Run a fleet's agents
-    Worker(WorkerFlags),
+    Worker(WorkFlags),
     #[command(flatten)]
     Remote(RemoteCommand),
 }

@@ -67,9 +67,24 @@ fn main() -> ExitCode {
         }
     };
     done.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "fleet: {}", fleet_review::visible(&error.to_string()));
+        complain(error);
         failure.into()
     })
+}
+
+fn complain(cause: impl std::fmt::Display) {
+    if fleet_telemetry::log::is_on() {
+        fleet_telemetry::log::error(None, cause);
+    } else {
+        let _ = writeln!(io::stderr(), "fleet: {}", fleet_review::visible(&cause.to_string()));
+    }
+}
+
+/// These variables are often set for a whole machine, so one that Fleet cannot follow stops no work.
+fn start_tracing() {
+    let variables = fleet_sdk::Variables::of_process();
+    let _ =
+        fleet_telemetry::start_tracing(&|name| variables.text(name)).inspect_err(|it| complain(it));
 }
 
 fn run(
@@ -78,6 +93,7 @@ fn run(
 ) -> anyhow::Result<ExitCode> {
     let runtime = builder.enable_all().build()?;
     let done = runtime.block_on(Box::pin(command));
+    runtime.block_on(fleet_telemetry::flush_briefly());
     runtime.shutdown_background();
     done
 }

@@ -18,6 +18,7 @@ use fleet_review::{
 };
 use fleet_runtime::{Config, Fleet, Variables};
 use fleet_settings::load_review_defaults;
+use fleet_telemetry::{Span, within};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
@@ -61,11 +62,18 @@ pub(crate) async fn run(arguments: ReviewArguments) -> anyhow::Result<ExitCode> 
         parallel: arguments.parallel.or(file.parallel).unwrap_or(DEFAULT_PARALLEL),
         fresh: arguments.fresh,
     };
-    let command = Command { arguments, variables, sandbox, interrupt: CancellationToken::new() };
-    match &command.arguments.url {
-        Some(url) => command.review_pull(url, options).await,
-        None => command.review_here(options).await,
-    }
+    crate::start_tracing();
+    let trace = fleet_telemetry::begin(fleet_telemetry::caller(&|name| variables.text(name)));
+    let (span, interrupt) = (Span::under(trace, "review"), CancellationToken::new());
+    let command = Command { arguments, variables, sandbox, interrupt, span };
+    within(command.span.place(), async {
+        match &command.arguments.url {
+            Some(url) => command.review_pull(url, options).await,
+            None => command.review_here(options).await,
+        }
+    })
+    .await
+    .inspect_err(|error| command.span.fail("failed", error))
 }
 
 struct Command {
@@ -73,6 +81,7 @@ struct Command {
     variables: Variables,
     sandbox: Option<SandboxOptions>,
     interrupt: CancellationToken,
+    span: Span,
 }
 
 /// The JSON of a review that was posted.
@@ -184,6 +193,10 @@ impl Command {
     }
 
     fn print(&self, report: &Report, pull: Option<&Delivery>) -> anyhow::Result<ExitCode> {
+        self.span.set("fleet.cost_usd", report.cost.total.dollars());
+        if report.status != Status::Complete {
+            self.span.fail("incomplete", report.headline());
+        }
         match self.arguments.format {
             ReviewFormat::Text => io::stdout().write_all(text::report(report).as_bytes())?,
             ReviewFormat::Markdown => io::stdout().write_all(report.to_markdown().as_bytes())?,

@@ -21,12 +21,13 @@ use serde_json::Value;
 pub use variables::endpoint_from_variables;
 
 const COUNT_TIMEOUT: Duration = Duration::from_secs(20);
+const BEDROCK: &str = "aws.bedrock";
 
 /// A connection pool to the API.
 #[derive(Clone)]
 pub struct Model {
     client: Client,
-    is_bedrock: bool,
+    provider: &'static str,
     failures: Failures,
 }
 
@@ -35,9 +36,18 @@ impl Model {
     pub fn connect(endpoint: Endpoint) -> Result<Self, EndpointError> {
         Ok(Self {
             client: client::build(&endpoint)?,
-            is_bedrock: matches!(endpoint.provider, Provider::Bedrock { .. }),
+            provider: match endpoint.provider {
+                Provider::Anthropic => "anthropic",
+                Provider::Bedrock { .. } => BEDROCK,
+                Provider::Vertex { .. } => "gcp.vertex_ai",
+            },
             failures: Failures::at(endpoint),
         })
+    }
+
+    /// Whose API it is, by OpenTelemetry's name.
+    pub fn provider(&self) -> &'static str {
+        self.provider
     }
 
     /// Sends a request. Dropping the stream cancels the call, which may be billed all the same.
@@ -68,7 +78,7 @@ impl Model {
     fn headers(&self, request: &Request) -> HeaderMap {
         let mut headers = HeaderMap::new();
         // Bedrock can refuse the current version of the API for these.
-        if self.is_bedrock && predates_claude_4_7(&request.spec.model.id) {
+        if self.provider == BEDROCK && predates_claude_4_7(&request.spec.model.id) {
             headers.insert("anthropic-version", HeaderValue::from_static("bedrock-2023-05-31"));
         }
         headers

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use tokio::process::Command;
 
 /// Fleet's own credentials. The base URL counts, as it may hold a password.
-const CREDENTIALS: [&str; 10] = [
+const CREDENTIALS: [&str; 11] = [
     "ANTHROPIC_BASE_URL",
     "ANTHROPIC_CUSTOM_HEADERS",
     "AWS_BEARER_TOKEN_BEDROCK",
     "CLAUDE_CODE_OAUTH_TOKEN",
+    "FLEET_METRICS_TOKEN",
     "FLEET_TOKEN",
     "GH_TOKEN",
     "GITEA_TOKEN",
@@ -24,6 +25,9 @@ const CREDENTIALS: [&str; 10] = [
 
 /// What marks any other `ANTHROPIC_` variable as a credential.
 const CREDENTIAL_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "HEADERS", "BASE_URL"];
+
+/// How the names of `OTEL_` variables that may hold a credential end. An endpoint may hold a password.
+const OTEL_CREDENTIALS: [&str; 5] = ["HEADERS", "ENDPOINT", "KEY", "PASSWORD", "TOKEN"];
 
 /// The variables that children get. It is cheap to clone, and `Debug` shows names only.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -78,5 +82,5 @@ impl fmt::Debug for Environment {
 fn is_credential(name: &str) -> bool {
     CREDENTIALS.contains(&name)
         || name.starts_with("ANTHROPIC_") && CREDENTIAL_WORDS.iter().any(|word| name.contains(word))
-        || name.starts_with("OTEL_") && name.ends_with("HEADERS")
+        || name.starts_with("OTEL_") && OTEL_CREDENTIALS.iter().any(|end| name.ends_with(end))
 }

@@ -18,6 +18,7 @@ mod team;
 mod team_task;
 mod tool;
 mod tool_shapes;
+mod trace;
 mod usage;
 
 pub use call::*;
@@ -37,4 +38,5 @@ pub use spec::*;
 pub use team::*;
 pub use team_task::*;
 pub use tool::*;
+pub use trace::*;
 pub use usage::*;

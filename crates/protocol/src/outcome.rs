@@ -54,6 +54,27 @@ pub enum Ending {
     Failed(FailureKind, String),
 }
 
+impl Ending {
+    /// One word for it, from a fixed set.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::MaxTurns(_) => "max_turns",
+            Self::NoStructuredOutput => "no_structured_output",
+            Self::Halted(Halt::Budget(_)) => "over_budget",
+            Self::Halted(Halt::Orphaned) => "orphaned",
+            Self::Halted(Halt::TimedOut(_)) => "timed_out",
+            Self::Halted(Halt::ByHook(_)) => "stopped_by_hook",
+            Self::Halted(Halt::Interrupted) => "interrupted",
+            Self::Failed(FailureKind::ApiError, _) => "api_error",
+            Self::Failed(FailureKind::Unauthorized, _) => "unauthorized",
+            Self::Failed(FailureKind::PromptTooLong, _) => "prompt_too_long",
+            Self::Failed(FailureKind::Refusal, _) => "refusal",
+            Self::Failed(FailureKind::Crashed, _) => "crashed",
+        }
+    }
+}
+
 impl fmt::Display for Ending {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

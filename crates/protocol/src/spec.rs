@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Address, AgentId, Hook, Money, PermissionMode, Permissions, Prompt, Sandboxing, ScopeId,
-    TeamRole, ToolSpec, named_by_serde,
+    TeamRole, ToolSpec, Trace, named_by_serde,
 };
 
 /// How hard the model works.
@@ -161,6 +161,9 @@ pub struct Run {
     pub workspace: WorkspaceSpec,
     /// Whether its news includes each event of each reply.
     pub stream_events: bool,
+    /// What the span of the agent that holds this hangs under, if the run is traced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
 }
 
 /// An order to run an agent to its end. If its journal exists, the agent carries on from there.

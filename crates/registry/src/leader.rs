@@ -203,6 +203,7 @@ impl Office {
                     Effect::Offer(ticket) => bus.submit(ticket).await,
                     Effect::Halt(root, halt) => bus.post(&root, Mail::Halt(halt)).await,
                     Effect::Close(scope) => drop(coordinator.send(Command::End(scope)).await),
+                    Effect::Report(passage) => passage.report(),
                 }
             };
             effects.for_each_concurrent(EFFECTS_AT_ONCE, carry_out).await;

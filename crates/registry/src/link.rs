@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use fleet_api::{
     Ceiling, Decision, Holder, PendingApproval, RunFilter, TokenInfo, WorkerInfo, Workers,
 };
-use fleet_budget::{Answer, Command, HoldRequest, Limit, Spend, Statement, Trend};
+use fleet_budget::{Answer, Command, Hold, HoldRequest, Limit, Spend, Statement, Trend};
 use fleet_bus::{Bus, BusError, Service};
 use fleet_coordinator::Unavailable;
-use fleet_protocol::{AgentId, Ending, ScopeId};
+use fleet_protocol::{AgentId, Ending, HoldId, ScopeId};
 use fleet_runtime::Budget;
 use futures::{FutureExt, future::BoxFuture};
 
@@ -129,5 +129,9 @@ impl Budget for Link {
 
     async fn spend(&self, scope: &ScopeId) -> Result<Spend, Unavailable> {
         Ok(self.spends(vec![scope.clone()]).await.map_err(unavailable)?.pop().unwrap_or_default())
+    }
+
+    async fn unconfirmed(&self) -> Result<Vec<(HoldId, Hold)>, Unavailable> {
+        Ok(self.statement(()).await.map_err(unavailable)?.unconfirmed)
     }
 }

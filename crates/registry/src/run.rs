@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fleet_api::{RunSummary, Status};
 use fleet_protocol::{
-    Address, AgentId, Ending, Halt, Moment, Money, Prompt, ScopeId, Ticket, WorkspaceSpec,
+    Address, AgentId, Ending, Halt, Moment, Money, Prompt, ScopeId, Ticket, Trace, WorkspaceSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +36,15 @@ pub struct Run {
     pub created: Moment,
     /// When it last changed.
     pub updated: Moment,
+    /// When its latest attempt was queued.
+    #[serde(default)]
+    pub queued: Moment,
+    /// When that reached a worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<Moment>,
+    /// What its span hangs under, if it is traced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
     /// The ids of its prompts. A run that joined from outside has none.
     pub prompts: Vec<String>,
     /// Which of them it is at.
@@ -97,6 +106,9 @@ impl Run {
             has_admins_limit: false,
             created: Moment::default(),
             updated: Moment::default(),
+            queued: Moment::default(),
+            started: None,
+            trace: None,
             prompts: Vec::new(),
             current: 0,
             stage: Stage::Queued,
@@ -147,6 +159,7 @@ impl Run {
             root: self.id.clone(),
             workspace: WorkspaceSpec { root: Default::default(), honour_ignore_files: true },
             stream_events: false,
+            trace: self.place(self.conclusions.len()),
         };
         Ticket {
             agent: self.id.clone(),
@@ -200,6 +213,7 @@ impl Run {
             waiting_messages: self.waiting_prompts(),
             created_ms: self.created.0,
             updated_ms: self.updated.0,
+            trace_id: self.trace.map(Trace::hex_id),
         }
     }
 }

@@ -14,7 +14,8 @@ use fleet_agent::{Agent, Effect, Input, Remarks, Step};
 use fleet_budget::Command;
 use fleet_bus::{BusError, Journal, locked, now};
 use fleet_policy::{Places, Policy};
-use fleet_protocol::{AGENT_JOURNAL, AgentSpec, Halt, Mail, News, Outcome, Record, Ticket};
+use fleet_protocol::{AGENT_JOURNAL, AgentSpec, Halt, Mail, News, Outcome, Record, Ticket, Trace};
+use fleet_telemetry::{AgentWatch, Span, current, within};
 use fleet_tools::Workspace;
 use futures::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
@@ -60,6 +61,7 @@ pub(crate) struct Shell {
     ticket: Arc<Ticket>,
     agent: Agent,
     journal: Journal<Record>,
+    watch: Option<Box<AgentWatch>>,
     /// On a worker it is opened for each job instead, so that a waiting agent takes up no file descriptor for it.
     workspace: Option<Workspace>,
     /// The rules of the last spec that needed them.
@@ -96,7 +98,8 @@ impl Actor for AgentActor {
         state: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         let (mut mail, mut slot) = locked(&self.start).take().ok_or("it was started twice")?;
-        let shell = state.insert(Box::pin(self.recover(&mut mail, &mut slot)).await?);
+        let recovering = Box::pin(self.recover(&mut mail, &mut slot));
+        let shell = state.insert(within(self.ticket.run.trace, recovering).await?);
         if let Some(seconds) = shell.ticket.spec.timeout_secs {
             report(&mut shell.steady, &me, async move {
                 tokio::time::sleep(Duration::from_secs(seconds.into())).await;
@@ -136,7 +139,8 @@ fn report(
     me: &ActorRef<Message>,
     work: impl Future<Output = Message> + Send + 'static,
 ) {
-    let (me, work) = (me.clone(), AssertUnwindSafe(Box::pin(work)).catch_unwind());
+    let (me, work) =
+        (me.clone(), within(current(), AssertUnwindSafe(Box::pin(work)).catch_unwind()));
     let panicked = |_| Message::Input(Err("one of its tasks panicked".into()), None);
     tasks.spawn(work.map(move |done| drop(me.cast(done.unwrap_or_else(panicked)))));
 }
@@ -162,7 +166,8 @@ impl AgentActor {
         let (journal, records) = slot.lend_during(self.claim_journal()).await?;
         let (mut ports, mut ticket) = (self.ports.clone(), self.ticket.clone());
         if let Some(sites) = &self.sites {
-            let site = sites.open(&ticket).await?;
+            let span = Span::start("prepare workspace");
+            let site = sites.open(&ticket).await.inspect_err(|why| span.fail("unplaced", why))?;
             (ports.host, ticket) = (site.host.clone(), site.ticket.clone());
             let (copy, folder) = (site.copy.clone(), ticket.run.workspace.root.clone());
             mail.insert(0, Mail::Placed { copy, folder });
@@ -171,11 +176,11 @@ impl AgentActor {
         let workspace = self.sites.is_none().then(|| open_workspace(&ticket)).transpose()?;
         ports.host.admit(&ticket, !records.is_empty()).await?;
         let agent = Agent::recover(ticket.clone(), &records, ports.catalog.clone(), now())?;
-        drop(records);
         if let Some((hold, closing)) = agent.last_closing() {
             ports.budget.send(Command::Close(hold, closing)).await?;
         }
         Ok(Shell {
+            watch: Box::pin(ports.watch(&ticket, &records)).await.map(Box::new),
             ports,
             ticket,
             agent,
@@ -210,8 +215,19 @@ impl AgentActor {
             Input::ToolWaits(slot, false) => drop(shell.waiting_jobs.remove(&slot)),
             Input::Woken(_) | Input::Mail(_) | Input::ToolRuled(..) => {}
         }
-        let Step { records, effects } = shell.agent.handle(input, now())?;
+        let Step { records, mut effects } = shell.agent.handle(input, now())?;
         shell.journal.append(&records).await?;
+        if shell.watch.is_some() {
+            // Only a closed hold says what a lost call is counted as.
+            let needs_ledger = AgentWatch::needs_ledger(&records);
+            let closing =
+                effects.iter().position(|it| needs_ledger && matches!(it, Effect::Close(..)));
+            for effect in effects.drain(..closing.map_or(0, |last| last + 1)) {
+                self.carry_out(me, effect, shell).await?;
+            }
+            let unconfirmed = self.ports.unconfirmed(&self.ticket.agent, needs_ledger).await;
+            shell.watch.iter_mut().for_each(|watch| watch.note(&records, &unconfirmed));
+        }
         let (bus, Ticket { agent, run, .. }) = (&self.ports.bus, &*self.ticket);
         if self.sites.is_none() {
             for record in records {
@@ -220,8 +236,8 @@ impl AgentActor {
         } else if !records.is_empty() {
             bus.publish(&run.id, News::Grew(agent.clone())).await;
         }
-        for effect in effects {
-            self.carry_out(me, effect, shell).await?;
+        for mut effect in effects {
+            within(shell.place_in_trace(&mut effect), self.carry_out(me, effect, shell)).await?;
         }
         self.stop_if_done(me, shell);
         Ok(())
@@ -312,6 +328,19 @@ fn shares_files(spec: &AgentSpec) -> bool {
 impl Shell {
     pub(crate) fn outcome(&self) -> Option<Outcome> {
         self.agent.outcome().cloned()
+    }
+
+    /// What an effect's spans hang under. A subagent takes that with it.
+    fn place_in_trace(&self, effect: &mut Effect) -> Option<Trace> {
+        let watch = self.watch.as_ref()?;
+        match effect {
+            Effect::RunTool(job) => return watch.place_of_tool(&job.call.id),
+            Effect::StartSubagent(ticket) if ticket.run.trace.is_some() => {
+                Arc::make_mut(&mut ticket.run).trace = watch.place_for(&ticket.agent);
+            }
+            _ => {}
+        }
+        watch.place()
     }
 
     fn open_gate(

@@ -1,9 +1,9 @@
 //! Where agents get leave to spend.
 
 use async_trait::async_trait;
-use fleet_budget::{Answer, Command, HoldRequest, Spend};
+use fleet_budget::{Answer, Command, Hold, HoldRequest, Spend};
 use fleet_coordinator::{Coordinator, Unavailable};
-use fleet_protocol::ScopeId;
+use fleet_protocol::{HoldId, ScopeId};
 
 /// A coordinator, in this process or another.
 #[async_trait]
@@ -16,6 +16,9 @@ pub trait Budget: Send + Sync {
 
     /// What a scope has spent since it began.
     async fn spend(&self, scope: &ScopeId) -> Result<Spend, Unavailable>;
+
+    /// The newest holds whose cost was never learnt.
+    async fn unconfirmed(&self) -> Result<Vec<(HoldId, Hold)>, Unavailable>;
 }
 
 #[async_trait]
@@ -30,5 +33,9 @@ impl Budget for Coordinator {
 
     async fn spend(&self, scope: &ScopeId) -> Result<Spend, Unavailable> {
         Coordinator::spend(self, scope).await
+    }
+
+    async fn unconfirmed(&self) -> Result<Vec<(HoldId, Hold)>, Unavailable> {
+        Ok(self.statement().await?.unconfirmed)
     }
 }

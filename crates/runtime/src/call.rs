@@ -6,6 +6,7 @@ use fleet_agent::{Call, CallEnd};
 use fleet_budget::{Answer, HoldRequest};
 use fleet_coordinator::Unavailable;
 use fleet_protocol::{CallError, News, Reply, Request};
+use fleet_telemetry::{Span, metrics};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -34,7 +35,13 @@ pub(crate) async fn make(
         if delay_ms > 0 {
             tokio::time::sleep(Duration::from_millis(delay_ms)).await;
         }
-        obtain(ports, hold.clone(), &request).await
+        let (span, asked) = (Span::start("budget wait"), Instant::now());
+        let answer = obtain(ports, hold.clone(), &request).await;
+        if let Ok(Answer::Refused(reason)) = &answer {
+            span.fail("over_budget", reason);
+        }
+        metrics::budget_answered(asked.elapsed(), matches!(answer, Ok(Answer::Refused(_))));
+        answer
     };
     let in_a_slot = async {
         slot.take().await;

@@ -73,7 +73,8 @@ impl Variables {
                 "set it to a token of the fleet at FLEET_URL".to_owned(),
             )
         };
-        Ok(Some(Client::new(&url, &self.text("FLEET_TOKEN").ok_or_else(no_token)?)?))
+        let client = Client::new(&url, &self.text("FLEET_TOKEN").ok_or_else(no_token)?)?;
+        Ok(Some(client.under(fleet_telemetry::caller(&|name| self.text(name)))))
     }
 
     /// A blank variable counts as unset: CI systems pass a missing secret that way.

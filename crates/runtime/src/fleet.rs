@@ -123,7 +123,7 @@ impl Fleet {
         read_journal(&*self.ports.bus, agent.as_str(), AGENT_JOURNAL).await
     }
 
-    /// Starts a run, whose root must not be running already.
+    /// Starts a run, whose root must not be running already, at the task's place in its trace.
     pub async fn start(&self, order: Order) -> Result<RunHandle, Unavailable> {
         let Order { agent, spec, prompt, workspace, shared_scopes, stream_events } = order;
         let (bus, id) = (&self.ports.bus, self.new_scope(None).await?);
@@ -134,6 +134,7 @@ impl Fleet {
             root: agent.clone(),
             workspace,
             stream_events,
+            trace: fleet_telemetry::current(),
         });
         bus.submit(Ticket {
             agent: agent.clone(),

@@ -13,6 +13,7 @@ use fleet_protocol::{
     ToolOutput, ToolStatus, WEB_FETCH_TOOL,
 };
 use fleet_sandbox::Sandbox;
+use fleet_telemetry::Span;
 use fleet_tools::{ToolContext, Workspace, resolve_path};
 use futures::FutureExt;
 use ractor::ActorRef;
@@ -170,11 +171,14 @@ impl Gate {
     /// The loop hears the ruling before the tool runs, so a call that is halted part-way has one too.
     async fn rule(&mut self, setting: &Setting<'_>) -> Result<Clearance, ToolOutput> {
         let mut ruling = Box::new(Ruling { by: Authority::Hook, ..Ruling::default() });
-        let cleared = self.clear(setting, &mut ruling).await;
+        let (span, cleared) = (Span::start("permission"), self.clear(setting, &mut ruling).await);
         match &cleared {
             Ok(_) => ruling.is_allowed = true,
             Err(refusal) => ruling.reason.clone_from(&refusal.text),
         }
+        span.set("fleet.permission.decision", if ruling.is_allowed { "allow" } else { "deny" });
+        span.set("fleet.permission.by", ruling.by.to_string());
+        span.set_content("fleet.permission.reason", &ruling.reason);
         let _ =
             self.actor.cast(Message::Input(Ok(Input::ToolRuled(setting.job.slot, ruling)), None));
         cleared

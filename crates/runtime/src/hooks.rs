@@ -4,6 +4,7 @@ use std::{panic::AssertUnwindSafe, path::Path, time::Duration};
 
 use fleet_policy::HookVerdict;
 use fleet_protocol::{AgentId, AgentSpec, Hook, HookAction, HookEvent};
+use fleet_telemetry::Span;
 use futures::FutureExt;
 use serde_json::{Value, json};
 
@@ -49,6 +50,7 @@ pub async fn run_hooks(
         (input["agent_id"], input["agent_type"]) = (json!(speaker.agent), json!(kind));
     }
     for hook in hooks {
+        let span = Span::start(format_args!("hook {event}"));
         let ran = tokio::time::timeout(
             Duration::from_millis(hook.timeout_ms),
             run_one(host, hook, &input, speaker),
@@ -57,6 +59,10 @@ pub async fn run_hooks(
         let ran =
             ran.unwrap_or_else(|_| Err(format!("it took longer than {} ms", hook.timeout_ms)));
         let said = ran.unwrap_or_else(|cause| HookVerdict::from_failure(event, &cause));
+        span.set("fleet.hook.blocks", said.block.is_some() || said.stop.is_some());
+        if said.failed {
+            span.fail("failed", "The hook failed");
+        }
         verdict.merge(if hook.blocks_on_failure { said.failing_closed(event) } else { said });
         // Each hook judges what the ones before it have made of the call.
         if let Some(rewritten) = &verdict.updated_input {

@@ -12,10 +12,10 @@ use async_trait::async_trait;
 use fleet_api::{
     Client, ClientError, Created, JoinedAnswer, JoinedHold, JoinedNews, JoinedOrders, NewJoin,
 };
-use fleet_budget::{Answer, Command, HoldRequest, Spend};
+use fleet_budget::{Answer, Command, Hold, HoldRequest, Spend};
 use fleet_bus::locked;
 use fleet_coordinator::{Coordinator, Unavailable};
-use fleet_protocol::{Ending, Halt, ScopeId};
+use fleet_protocol::{Ending, Halt, HoldId, ScopeId};
 use tokio::task::JoinSet;
 
 use crate::Budget;
@@ -100,5 +100,9 @@ impl Budget for Joined {
 
     async fn spend(&self, scope: &ScopeId) -> Result<Spend, Unavailable> {
         self.local.spend(scope).await
+    }
+
+    async fn unconfirmed(&self) -> Result<Vec<(HoldId, Hold)>, Unavailable> {
+        self.local.unconfirmed().await
     }
 }

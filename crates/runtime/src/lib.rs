@@ -13,6 +13,7 @@ mod restart;
 mod sandboxed;
 mod site;
 mod slot;
+mod watch;
 mod worker;
 
 use std::sync::Arc;

@@ -14,6 +14,7 @@ use fleet_guest::{Call, Extent, HookEnd, Program, Request, Resolved};
 use fleet_process::Environment;
 use fleet_protocol::{AgentId, ToolOutput, ToolSpec, WEB_FETCH_TOOL, WEB_SEARCH_TOOL};
 use fleet_shell::HookRun;
+use fleet_telemetry::{Span, within};
 use fleet_tools::Toolbox;
 use serde_json::Value;
 use tokio::io::DuplexStream;
@@ -88,8 +89,8 @@ impl Sandbox {
 
     /// Starts the container without waiting for it. If that fails, its first use tries again and reports why.
     pub fn warm(&self) {
-        let me = self.clone();
-        self.copy.shared.tasks.spawn(async move { drop(me.container().await) });
+        let (me, place) = (self.clone(), fleet_telemetry::current());
+        self.copy.shared.tasks.spawn(within(place, async move { drop(me.container().await) }));
     }
 
     /// The running container. Its start is a task of its own, so a caller that gives up leaves nothing half made.
@@ -101,11 +102,12 @@ impl Sandbox {
         if slot.has_ended {
             return Err(SandboxError::Lost("its agent has ended".to_owned()));
         }
-        let me = self.clone();
+        let (me, span) = (self.clone(), Span::start("start container"));
         let start = self.copy.shared.tasks.spawn(async move {
             let mut notes = Vec::from_iter(slot.container.take().map(|_| RESTARTED.to_owned()));
             let joined = Box::pin(me.copy.join(&mut notes)).await;
             me.remember(notes);
+            let joined = joined.inspect_err(|error| span.fail("failed", error));
             joined.map(|container| slot.container.insert(container).clone())
         });
         start.await.map_err(could_not("start"))?

@@ -7,10 +7,11 @@ use fleet_mcp::McpClients;
 use fleet_policy::HookVerdict;
 use fleet_protocol::{
     AgentId, AgentSpec, Block, Ending, Event, FailureKind, Halt, HookEvent, News, Outcome, Prompt,
-    Record, ScopeId, WorkspaceSpec,
+    Record, ScopeId, Trace, WorkspaceSpec,
 };
 use fleet_runtime::{Fleet, Order, Speaker, run_hooks};
 use fleet_settings::Settings;
+use fleet_telemetry::within;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -36,6 +37,7 @@ pub(crate) struct Driver {
     start: Option<&'static str>,
     /// What hooks have said, for the next prompt that reaches the model.
     context: Vec<String>,
+    caller: Option<Option<Trace>>,
 }
 
 impl Driver {
@@ -44,7 +46,7 @@ impl Driver {
         options: &Options,
         outbox: mpsc::Sender<Message>,
     ) -> Result<(Self, Controls), Error> {
-        let Prepared { fleet, mcp, past, spec, models, folder, settings } = prepared;
+        let Prepared { caller, fleet, mcp, past, spec, models, folder, settings } = prepared;
         let scopes = [fleet.new_scope(models.budget).await?, ScopeId::new(SESSION_SCOPE)];
         let mut projection =
             Projection::new(past.session.clone(), spec.max_retries, options.forward_subagent_text);
@@ -58,6 +60,7 @@ impl Driver {
             controls: controls.clone(),
             stream_events: options.include_partial_messages,
             context: Vec::new(),
+            caller,
             fleet,
             mcp,
             folder,
@@ -70,9 +73,11 @@ impl Driver {
     }
 
     pub(crate) async fn run(mut self) {
-        let mut last_result = None;
+        let (mut last_result, mut trace) = (None, None);
         while let Some(queued) = self.next_prompt().await {
-            let result = self.answer(queued).await;
+            trace = self.caller.and_then(fleet_telemetry::begin);
+            let result = within(trace, self.answer(queued)).await;
+            fleet_telemetry::hurry();
             let is_last = {
                 let mut live = self.controls.live();
                 live.current = None;
@@ -86,7 +91,8 @@ impl Driver {
             }
         }
         if self.start.is_none() {
-            self.hooks(HookEvent::SessionEnd, "other", json!({"reason": "other"})).await;
+            let reason = json!({"reason": "other"});
+            within(trace, self.hooks(HookEvent::SessionEnd, "other", reason)).await;
         }
         self.mcp.close().await;
         self.fleet.host().toolbox.release(&self.session);
@@ -96,6 +102,9 @@ impl Driver {
             }
         }
         self.fleet.shut_down().await;
+        if self.caller.is_some() {
+            fleet_telemetry::flush_briefly().await;
+        }
         if let Some(result) = last_result {
             let _ = self.outbox.send(self.projection.stamp(result)).await;
         }

@@ -42,6 +42,8 @@ const WINDOW_RESERVE_TOKENS: u64 = 33_000;
 
 /// A session that is ready for its first prompt.
 pub(crate) struct Prepared {
+    /// Set if its prompts are traced, with the span that they hang under if there is one.
+    pub(crate) caller: Option<Option<fleet_protocol::Trace>>,
     pub(crate) fleet: Fleet,
     pub(crate) mcp: McpClients,
     pub(crate) past: Past,
@@ -120,12 +122,16 @@ pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
     let bus = Arc::new(EmbeddedBus::open(&config.state_dir)?);
     let past = Past::find(&bus, options, &folder).await?;
     past.check_folder(&folder)?;
-    let Equipment { spec, host, mcp, models, settings } =
+    let Equipment { spec, host, mcp, models, mut settings } =
         equip(options, &config, &folder, settings, &past, None).await?;
     past.fork(&bus).await?;
     let host = Host { transcript: bus.path(past.session.as_str())?, ..host };
     let fleet = Fleet::on_bus(bus, &config, &sessions::ledger_of(&past.session), host).await?;
-    Ok(Prepared { fleet, mcp, past, spec, models, folder, settings })
+    let variables = |name: &str| config.variables.text(name);
+    let traced = fleet_telemetry::start_tracing(&variables);
+    let is_traced = traced.map_err(|bad| settings.notes.push(bad.to_string())) == Ok(true);
+    let caller = is_traced.then(|| fleet_telemetry::caller(&variables));
+    Ok(Prepared { caller, fleet, mcp, past, spec, models, folder, settings })
 }
 
 /// With no `user`, nothing of this machine's user is read: no home folder, no variable and no folder above the project.

@@ -15,7 +15,7 @@ use crate::{Server, problem::Problem};
 const MAX_NAME_BYTES: usize = 64;
 const MAX_KEY_BYTES: usize = 255;
 
-/// The first admin's token. Hashes are compared, so timing tells nothing of it.
+/// A token that the operator gave, such as the first admin's. Hashes are compared, so timing tells nothing of it.
 pub struct AdminToken(String);
 
 impl AdminToken {
@@ -23,6 +23,15 @@ impl AdminToken {
     pub fn new(secret: &str) -> Self {
         Self(hash(secret))
     }
+
+    pub(crate) fn is_in(&self, headers: &HeaderMap) -> bool {
+        bearer(headers).is_some_and(|secret| hash(secret) == self.0)
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
 /// A bearer token with 244 random bits, which is why a plain hash keeps it safe.
@@ -59,12 +68,9 @@ impl Caller {
         headers: HeaderMap,
     ) -> Result<Self, Problem> {
         let unknown = |cause: &str| Problem(StatusCode::UNAUTHORIZED, cause.to_owned());
-        let given =
-            headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
-        let (_, secret) = given
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        let secret = bearer(&headers)
             .ok_or_else(|| unknown("send a token, as `Authorization: Bearer TOKEN`"))?;
-        let (link, hash) = (server.link()?, hash(secret.trim()));
+        let (link, hash) = (server.link()?, hash(secret));
         let holder = if hash == server.admin.0 {
             Holder { name: "admin".to_owned(), role: Role::Admin, team: "default".to_owned() }
         } else {

@@ -8,11 +8,13 @@ mod dashboard;
 mod events;
 mod fleet;
 mod joins;
+mod metrics;
 mod problem;
 mod routes;
 mod routing;
 mod runs;
 mod trends;
+mod worker_port;
 
 use std::{
     io,
@@ -26,11 +28,16 @@ use fleet_bus::locked;
 use fleet_registry::Link;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+pub use worker_port::serve_worker;
 
 /// A server.
 pub struct Server {
     /// The token that is an admin's without being stored.
     pub admin: AdminToken,
+    /// The token that opens `/metrics` and nothing else.
+    pub metrics_token: Option<AdminToken>,
+    /// Where people find Jaeger.
+    pub jaeger_url: Option<String>,
     /// What submitters may ask for.
     pub ceiling: Ceiling,
     /// Models and prices.
@@ -49,6 +56,10 @@ impl Server {
         axum::serve(listener, routes::router().with_state(self))
             .with_graceful_shutdown(stopped)
             .await
+    }
+
+    fn trace_url(&self, trace_id: Option<&str>) -> Option<String> {
+        Some(format!("{}/trace/{}", self.jaeger_url.as_ref()?, trace_id?))
     }
 
     fn link(&self) -> Result<Link, problem::Problem> {

@@ -16,7 +16,7 @@ pub(crate) fn router() -> Router<Arc<Server>> {
     let [read, post, put, delete] = [Method::GET, Method::POST, Method::PUT, Method::DELETE]
         .map(|method| move |path, role, summary| Route(method.clone(), path, role, summary));
     Routes::new()
-        .json(post("/v1/runs", Member, "Start a run, once for each Idempotency-Key"), runs::submit)
+        .json(post("/v1/runs", Member, "Start a run, once for each Idempotency-Key, in the trace of its traceparent"), runs::submit)
         .json(read("/v1/runs", Viewer, "List runs"), runs::list)
         .json(read("/v1/runs/{id}", Viewer, "A run, and its result"), runs::inspect)
         .text(read("/v1/runs/{id}/events", Viewer, "A run's messages, after Last-Event-ID"), "text/event-stream", events::stream)
@@ -45,5 +45,6 @@ pub(crate) fn router() -> Router<Arc<Server>> {
         .json(post("/v1/joins/{id}/news", Member, "Report on it"), joins::hear)
         .finish()
         .route("/healthz", get(async || "ok\n"))
+        .route("/metrics", get(crate::metrics::scrape))
         .route("/readyz", get(fleet::ready))
 }

@@ -130,8 +130,9 @@ impl Routes {
             let fields = input.get("properties").and_then(Value::as_object).into_iter().flatten();
             parameters.extend(fields.map(|(name, schema)| parameter(name, "query", schema)));
         }
-        for name in
-            ["Idempotency-Key", "Last-Event-ID"].into_iter().filter(|it| summary.contains(it))
+        for name in ["Idempotency-Key", "Last-Event-ID", "traceparent"]
+            .into_iter()
+            .filter(|it| summary.contains(it))
         {
             parameters.push(parameter(name, "header", &text));
         }

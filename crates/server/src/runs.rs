@@ -10,7 +10,7 @@ use fleet_api::{
     repository_name,
 };
 use fleet_budget::{Command, Limit};
-use fleet_protocol::{AgentId, Money};
+use fleet_protocol::{AgentId, Money, Trace};
 use fleet_registry::{Conclusion, Document, Link, Run};
 use fleet_sdk::served;
 use serde_json::{Value, json};
@@ -64,6 +64,8 @@ pub(crate) async fn submit(caller: Caller, new: NewRun) -> Result<Created, Probl
     run.limit = server.ceiling.run_limit(options.max_budget_usd)?;
     run.repository = options.repository.as_ref().map(|repository| repository_name(&repository.url));
     run.prompts = vec!["first".to_owned()];
+    let traceparent = caller.header("traceparent").and_then(|it| str::from_utf8(it).ok());
+    run.trace = fleet_telemetry::begin(traceparent.and_then(Trace::from_header));
 
     // All that the run needs is stored before it is accepted.
     let bus = &*link.0;
@@ -110,7 +112,9 @@ pub(crate) async fn inspect(caller: Caller, _: Nothing) -> Result<RunDetail, Pro
         Some(last) => Some(result(link, &run, last).await?),
         None => None,
     };
-    Ok(RunDetail { summary: run.summary(cost(link, &run).await?), result })
+    let summary = run.summary(cost(link, &run).await?);
+    let trace_url = caller.server.trace_url(summary.trace_id.as_deref());
+    Ok(RunDetail { summary, result, trace_url })
 }
 
 pub(crate) async fn patch(caller: Caller, _: Nothing) -> Result<Response, Problem> {

@@ -23,8 +23,9 @@ mod model;
 mod nats;
 mod relay;
 pub mod scripts;
+pub mod traces;
 
 pub use cluster::{ADMIN_TOKEN, Api, Process, Streamed, eventually};
 pub use model::{API_KEY, Call, Ending, Gate, Reply, Request, ScriptedModel, ToolResult, Usage};
-pub use nats::{NatsServer, free_port};
+pub use nats::{NatsServer, free_port, service};
 pub use relay::Relay;

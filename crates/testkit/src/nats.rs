@@ -23,7 +23,7 @@ pub struct NatsServer {
 }
 
 /// A program that `make test` has put in the target folder.
-pub(crate) fn service(name: &str) -> PathBuf {
+pub fn service(name: &str) -> PathBuf {
     let test = std::env::current_exe().expect("a test knows its own path");
     let found = test
         .ancestors()

@@ -14,6 +14,7 @@ use fleet_registry::Link;
 use fleet_runtime::{Config, SetupError, Worker};
 pub use premises::Premises;
 use sites::RunSites;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -45,6 +46,16 @@ pub struct Terms {
     pub slots: usize,
     /// How long a drain waits for calls and tools.
     pub grace: Duration,
+    /// Has its latest heartbeat, for as long as it works.
+    pub pulse: watch::Sender<Option<WorkerInfo>>,
+}
+
+struct Flatline<'a>(&'a watch::Sender<Option<WorkerInfo>>);
+
+impl Drop for Flatline<'_> {
+    fn drop(&mut self) {
+        self.0.send_replace(None);
+    }
 }
 
 /// Works until `stop` is cancelled and its agents are handed on, or until its lease is lost, which kills them.
@@ -52,7 +63,7 @@ pub async fn work(
     bus: Arc<dyn Bus>,
     config: &Config,
     premises: &Premises,
-    Terms { name, slots, grace }: &Terms,
+    Terms { name, slots, grace, pulse }: &Terms,
     stop: &CancellationToken,
 ) -> Result<(), WorkerError> {
     let (link, id) = (Link(bus.clone()), Uuid::new_v4().to_string());
@@ -72,10 +83,19 @@ pub async fn work(
             tokio::time::sleep(HEARTBEAT).await;
         }
     };
+    // It does not wait for the coordinator, without which a worker is still ready.
+    let pulsing = async {
+        let _flat = Flatline(pulse);
+        loop {
+            pulse.send_replace(Some(heartbeat()));
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    };
     let draining = async {
         stop.cancelled().await;
+        pulse.send_replace(Some(heartbeat()));
         worker.drain(*grace).await;
     };
-    tokio::select! { () = beating => {}, () = draining => {}, () = worker.stopped() => {} }
+    tokio::select! { () = beating => {}, () = pulsing => {}, () = draining => {}, () = worker.stopped() => {} }
     Ok(())
 }

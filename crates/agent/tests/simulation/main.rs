@@ -58,6 +58,7 @@ fn ticket(run: usize, prompt: usize) -> Ticket {
         root: agent.clone(),
         workspace,
         stream_events: false,
+        trace: None,
     };
     Ticket {
         agent,

@@ -50,6 +50,7 @@ fn ticket(task: &str) -> Ticket {
         root: agent(),
         workspace,
         stream_events: false,
+        trace: None,
     };
     Ticket {
         agent: agent(),

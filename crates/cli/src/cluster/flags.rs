@@ -8,6 +8,8 @@ use fleet_budget::Period;
 use fleet_bus::NatsConfig;
 use fleet_protocol::{Money, parse_choice};
 
+use super::watching::{LogFormat, parse_jaeger_url};
+
 #[derive(Args)]
 #[command(next_help_heading = "NATS")]
 pub(crate) struct NatsFlags {
@@ -57,8 +59,20 @@ pub(crate) struct WorkerFlags {
     /// How long SIGTERM waits for calls and tools before it hands their agents on
     #[arg(long, value_name = "SECONDS", env = "FLEET_DRAIN_SECS", default_value_t = 120)]
     pub(super) drain_secs: u32,
+    /// How the log on standard error is written
+    #[arg(long, value_name = "FORMAT", env = "FLEET_LOG_FORMAT", default_value = "text")]
+    pub(super) log_format: LogFormat,
     #[command(flatten)]
     pub(super) nats: NatsFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct WorkFlags {
+    /// Where to answer /healthz, /readyz and /metrics [default: nowhere]
+    #[arg(long, value_name = "ADDR", env = "FLEET_WORKER_LISTEN")]
+    pub(super) listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub(super) worker: WorkerFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -105,6 +119,9 @@ pub(crate) struct ServeFlags {
     /// For how many days a run is kept after it ends
     #[arg(long, value_name = "DAYS", env = "FLEET_KEEP_DAYS", default_value_t = 30)]
     pub(super) keep_days: u32,
+    /// Where people find Jaeger, for links to traces
+    #[arg(long, value_name = "URL", env = "FLEET_JAEGER_URL", value_parser = parse_jaeger_url)]
+    pub(super) jaeger_url: Option<String>,
     #[command(flatten)]
     pub(super) worker: WorkerFlags,
 }

@@ -2,19 +2,14 @@
 
 mod flags;
 mod serve;
+mod watching;
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    process::ExitCode,
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt::Display, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
-pub(crate) use flags::{NatsFlags, ServeFlags, WorkerFlags};
+use flags::WorkerFlags;
+pub(crate) use flags::{NatsFlags, ServeFlags, WorkFlags};
 use fleet_bus::{NatsBus, NatsConfig};
-use fleet_review::visible;
 use fleet_sdk::{Config, Variables};
 use fleet_worker::{Premises, Terms};
 pub(crate) use serve::serve;
@@ -28,7 +23,7 @@ const FIRST_PATIENCE: Duration = Duration::from_secs(10);
 const RETRY_DELAY: Duration = Duration::from_millis(250);
 
 fn log(line: impl Display) {
-    let _ = writeln!(io::stderr(), "fleet: {}", visible(&line.to_string()));
+    fleet_telemetry::log::info(None, line);
 }
 
 /// Runs `work`, which the first signal asks to stop.
@@ -79,11 +74,20 @@ impl WorkerFlags {
     fn terms(&self, config: &Config, premises: &Premises) -> Terms {
         let (name, grace) =
             (self.name(&config.variables, premises.number()), self.drain_secs.into());
-        Terms { name, slots: self.slots, grace: Duration::from_secs(grace) }
+        fleet_telemetry::name_worker(&name);
+        Terms {
+            name,
+            slots: self.slots,
+            grace: Duration::from_secs(grace),
+            pulse: Default::default(),
+        }
     }
 }
 
-pub(crate) async fn work(flags: WorkerFlags) -> anyhow::Result<ExitCode> {
+pub(crate) async fn work(
+    WorkFlags { listen, worker: flags }: WorkFlags,
+) -> anyhow::Result<ExitCode> {
+    watching::start_watching(flags.log_format);
     let nats = flags
         .nats
         .config()
@@ -95,5 +99,15 @@ pub(crate) async fn work(flags: WorkerFlags) -> anyhow::Result<ExitCode> {
         log(format!("worker {} is taking work, with {} slots", terms.name, terms.slots));
         Ok(fleet_worker::work(bus, &config, &premises, &terms, &stop).await?)
     };
-    until_signalled(&stop, under_leases(&nats, &stop, shift)).await
+    let answering = async {
+        let Some(address) = listen else { return std::future::pending().await };
+        let (listener, token) =
+            (watching::listen(address).await?, watching::metrics_token(&config.variables));
+        log(format!("probes and metrics are at http://{}", listener.local_addr()?));
+        Ok(fleet_server::serve_worker(listener, token, terms.pulse.subscribe()).await?)
+    };
+    let working = async {
+        tokio::select! { biased; done = answering => done, done = under_leases(&nats, &stop, shift) => done }
+    };
+    until_signalled(&stop, working).await
 }

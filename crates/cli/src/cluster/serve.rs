@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use fleet_budget::Limit;
 use fleet_bus::{Bus, EmbeddedBus, NatsConfig, locked};
 use fleet_registry::{Link, Office, Policy};
@@ -18,7 +18,7 @@ use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::{RETRY_DELAY, ServeFlags, log, under_leases, until_signalled};
+use super::{RETRY_DELAY, ServeFlags, log, under_leases, until_signalled, watching};
 
 const SECONDS_PER_DAY: u64 = 86_400;
 const SHORTEST_SAFE_TOKEN: usize = 16;
@@ -36,6 +36,7 @@ struct Post {
 }
 
 pub(crate) async fn serve(flags: ServeFlags) -> anyhow::Result<ExitCode> {
+    watching::start_watching(flags.worker.log_format);
     let (variables, nats) = (Variables::of_process(), flags.worker.nats.config());
     let mut greeting = Vec::new();
     let secret = match (variables.text("FLEET_TOKEN"), &nats) {
@@ -54,13 +55,13 @@ pub(crate) async fn serve(flags: ServeFlags) -> anyhow::Result<ExitCode> {
             secret
         }
     };
-    let listener = TcpListener::bind(flags.listen).await;
-    let listener =
-        listener.map_err(|cause| anyhow!("cannot listen on {}: {cause}", flags.listen))?;
+    let listener = watching::listen(flags.listen).await?;
     let address = listener.local_addr()?;
     greeting.insert(0, format!("FLEET_URL=http://{address}"));
     let server = Server {
         admin: AdminToken::new(&secret),
+        metrics_token: watching::metrics_token(&variables),
+        jaeger_url: flags.jaeger_url.clone(),
         ceiling: flags.ceiling(),
         catalog: variables.catalog()?.into(),
         link: Mutex::default(),

@@ -102,11 +102,13 @@ impl Remote {
 
     async fn show_run(&self, run: &str) -> anyhow::Result<()> {
         let run: RunDetail = self.fleet.get(&format!("/v1/runs/{run}")).await?;
-        self.show(&run, |RunDetail { summary, result }| {
+        self.show(&run, |RunDetail { summary, result, trace_url }| {
             let answer = result.as_ref().map(logs::answer).unwrap_or_default();
             let lines: String =
                 answer.lines().map(|line| format!("  {}\n", visible(line))).collect();
-            runs_table(std::slice::from_ref(summary)) + &lines
+            let trace = trace_url.as_ref().or(summary.trace_id.as_ref());
+            let trace = trace.map(|it| format!("  Trace: {}\n", visible(it))).unwrap_or_default();
+            runs_table(std::slice::from_ref(summary)) + &trace + &lines
         })
     }
 

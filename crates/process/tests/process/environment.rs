@@ -24,6 +24,9 @@ fn credentials_are_dropped_and_other_variables_kept() {
         "GITEA_TOKEN",
         "GITHUB_TOKEN",
         "GITLAB_TOKEN",
+        "FLEET_METRICS_TOKEN",
+        "OTEL_EXPORTER_OTLP_CLIENT_KEY",
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
         "OTEL_EXPORTER_OTLP_HEADERS",
         "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
     ];

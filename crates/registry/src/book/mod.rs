@@ -4,6 +4,7 @@ mod access;
 mod acts;
 mod approvals;
 mod joined;
+mod passages;
 mod runs;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use fleet_api::{Ceiling, TokenInfo, WorkerInfo, Workers};
 use fleet_budget::Limit;
 use fleet_protocol::{Address, AgentId, Format, Halt, Moment, ScopeId, Ticket};
 use joined::Presence;
+use passages::Passage;
 use serde::{Deserialize, Serialize};
 
 use crate::{Policy, Refusal, Run, Stage, Target};
@@ -52,6 +54,7 @@ pub(crate) enum Effect {
     Halt(Address, Halt),
     /// Nothing more may be spent in this scope.
     Close(ScopeId),
+    Report(Box<Passage>),
 }
 
 /// A team's queued runs, by number.
@@ -115,6 +118,7 @@ impl Book {
             let ended = run.conclusions.len().checked_sub(1);
             book.effects.extend(ended.map(|attempt| Effect::Close(run.scope().part(attempt))));
         }
+        book.recall_passages(latest);
         for number in book.live.clone() {
             let run = &book.runs[&number];
             if run.is_joined() {
@@ -161,7 +165,10 @@ impl Book {
         }
     }
 
-    pub(crate) fn record(&mut self, change: Change) {
+    pub(crate) fn record(&mut self, mut change: Change) {
+        if let Change::Run(run) = &mut change {
+            self.note_passage(run);
+        }
         self.apply(&change);
         self.changes.push(change);
     }

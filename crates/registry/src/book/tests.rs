@@ -96,6 +96,7 @@ fn the_next_coordinator_repeats_what_may_be_undone_from_the_changes_or_a_checkpo
             Effect::Offer(ticket) => format!("offer {}", ticket.agent),
             Effect::Halt(root, _) => format!("halt {}", root.agent),
             Effect::Close(scope) => format!("close {scope}"),
+            Effect::Report(_) => "report".to_owned(),
         });
         let expected = "close run:a/0, halt b, offer b, offer c, offer d, offer e, offer f";
         assert_eq!(Vec::from_iter(effects).join(", "), expected);

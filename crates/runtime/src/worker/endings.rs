@@ -5,9 +5,10 @@ use std::panic::AssertUnwindSafe;
 use fleet_budget::Command;
 use fleet_bus::{Journal, locked, now};
 use fleet_protocol::{
-    AGENT_JOURNAL, Address, Ending, Event, FailureKind, Halt, Mail, News, Outcome, Record, ScopeId,
-    Ticket,
+    AGENT_JOURNAL, Address, Ending, Event, FailureKind, Halt, Mail, Moment, News, Outcome, Record,
+    ScopeId, Ticket,
 };
+use fleet_telemetry::{log, metrics};
 use futures::FutureExt;
 use ractor::ActorProcessingErr;
 use tokio::time::Instant;
@@ -30,6 +31,9 @@ impl Roster {
             return self.give_up(agent, cause);
         };
         supervised.life = Life::Starting;
+        metrics::agent_restarted("failure");
+        let trace = supervised.ticket.run.trace;
+        log::warn(trace, format_args!("agent {} is restarted: {cause}", agent.agent));
         self.errands.spawn(async move {
             bus.publish(&agent.run, News::Restarting(agent.agent.clone(), cause)).await;
             tokio::time::sleep(delay).await;
@@ -41,7 +45,7 @@ impl Roster {
         let (ports, me) = (self.ports.clone(), self.me.clone());
         let Some(supervised) = self.find(&agent) else { return };
         let ticket = supervised.ticket.clone();
-        supervised.life = Life::Burying;
+        (supervised.life, supervised.was_cut_short) = (Life::Burying, true);
         self.orphan_subagents(&agent);
         self.errands.spawn(async move {
             let outcome = crashed(format!("The agent kept failing: {cause}"));
@@ -54,6 +58,7 @@ impl Roster {
     /// Its journal is left as it is, so that it can be resumed once the cause is mended.
     pub(super) fn turn_away(&mut self, agent: Address, why: Unplaced) {
         self.orphan_subagents(&agent);
+        self.find(&agent).into_iter().for_each(|supervised| supervised.was_cut_short = true);
         match why {
             Unplaced::Over => self.end(agent, None),
             Unplaced::Failed(cause) => self.end(agent, Some(crashed(cause))),
@@ -107,7 +112,8 @@ impl Roster {
 
     /// The ticket is finished last, so a worker that dies on the way leaves the report to another.
     fn see_off(&mut self, supervised: Supervised) {
-        let (Ports { bus, host, .. }, sites) = (self.ports.clone(), self.sites.clone());
+        let (ports, sites) = (self.ports.clone(), self.sites.clone());
+        let Ports { bus, host, .. } = ports.clone();
         let site = locked(&supervised.site).clone();
         let host = site.as_ref().map_or(host, |site| site.host.clone());
         let placed = site.as_ref().map_or(&supervised.ticket, |site| &site.ticket).clone();
@@ -116,7 +122,18 @@ impl Roster {
             host.release(&placed);
         }
         self.errands.spawn(async move {
-            let Supervised { ticket, life, was_queued, .. } = &mut { supervised };
+            let Supervised { ticket, life, was_queued, was_cut_short, .. } = &mut { supervised };
+            if *was_cut_short {
+                if let Life::Ended(Some(outcome)) = life {
+                    metrics::agent_ended(outcome.ending.kind());
+                    let Outcome { ending, .. } = &**outcome;
+                    log::warn(
+                        ticket.run.trace,
+                        format_args!("agent {} ended: {ending}", ticket.agent),
+                    );
+                }
+                Box::pin(ports.salvage(&ticket.agent, Moment::default())).await;
+            }
             if let Life::Ended(Some(outcome)) = life {
                 host.discharge(&placed, outcome, &*bus).await;
             }
@@ -127,13 +144,17 @@ impl Roster {
                     bus.post(&ticket.address_of(parent), report).await;
                 }
                 (Life::Ended(Some(outcome)), None) => {
-                    if let Some(sites) = sites {
+                    if let Some(sites) = &sites {
                         sites.conclude(ticket, outcome).await;
                     }
                     bus.publish(&ticket.run.id, News::Ended(Outcome::clone(outcome))).await;
                 }
                 _ if *was_queued => return bus.hand_back(ticket).await,
                 _ => {}
+            }
+            // Until the collector has its spans, the ticket is what would have another worker export them.
+            if sites.is_some() && ticket.run.trace.is_some() {
+                fleet_telemetry::flush().await;
             }
             bus.finish(&ticket.address()).await;
         });

@@ -8,6 +8,7 @@ use std::{
 use fleet_agent::Input;
 use fleet_bus::Mailbox;
 use fleet_protocol::{Address, AgentId, Halt, Mail, Outcome, ScopeId, Ticket};
+use fleet_telemetry::{log, metrics};
 use ractor::{Actor, ActorId, ActorRef, SpawnErr};
 use tokio::task::JoinSet;
 use tokio_util::{
@@ -38,6 +39,8 @@ pub(super) struct Supervised {
     /// Whether its ticket came from the queue.
     pub(super) was_queued: bool,
     pub(super) life: Life,
+    /// Whether it was ended from outside, with nobody to close its spans.
+    pub(super) was_cut_short: bool,
     pub(super) restarts: Restarts,
     /// Those that are on this worker.
     pub(super) subagents: HashSet<AgentId>,
@@ -95,11 +98,16 @@ impl Roster {
             let is_orphan = matches!(parent.life, Life::Burying | Life::Ended(_));
             mail.extend(is_orphan.then_some(Mail::Halt(Halt::Orphaned)));
         }
+        if deaths > Some(0) {
+            metrics::agent_restarted("worker_lost");
+            log::warn(ticket.run.trace, format_args!("agent {} lost its worker", ticket.agent));
+        }
         let reading = CancellationToken::new();
         let supervised = Supervised {
             ticket: ticket.into(),
             was_queued: deaths.is_some(),
             life: Life::Starting,
+            was_cut_short: false,
             restarts: Restarts::default(),
             subagents: HashSet::new(),
             site: Arc::default(),

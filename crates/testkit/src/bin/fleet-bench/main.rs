@@ -5,12 +5,13 @@
 mod meter;
 mod report;
 mod scenario;
+mod tracing;
 mod trial;
 mod workspace;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -29,9 +30,9 @@ struct Options {
     /// The `fleet` binary, built for release
     #[arg(long, value_name = "PATH")]
     fleet: PathBuf,
-    /// The Claude Code CLI
+    /// The Claude Code CLI. Without it, only the cost of tracing is measured
     #[arg(long, value_name = "PATH")]
-    claude: PathBuf,
+    claude: Option<PathBuf>,
     /// Measured runs of each program in each scenario, after one to warm up
     #[arg(long, value_name = "N", default_value = "7")]
     runs: NonZeroUsize,
@@ -51,17 +52,23 @@ fn main() -> ExitCode {
 
 fn benchmark(options: &Options) -> Result<ExitCode> {
     let workspace = Workspace::generate().context("cannot generate the source tree")?;
-    let mut comparisons = Vec::new();
-    for scenario in scenario::all(&workspace) {
-        eprintln!("Measuring: {}", scenario.name);
-        comparisons.push(compare(&scenario, &workspace, options)?);
+    let (scenarios, mut comparisons) = (scenario::all(&workspace), Vec::new());
+    if let Some(claude) = &options.claude {
+        for scenario in &scenarios {
+            eprintln!("Measuring: {}", scenario.name);
+            comparisons.push(compare(scenario, &workspace, claude, options)?);
+        }
+        println!("{}", report::table(&comparisons));
+        println!(
+            "Medians of {} runs. CPU is user plus system time, child processes included.",
+            options.runs
+        );
     }
-    println!("{}", report::table(&comparisons));
-    println!(
-        "Medians of {} runs. CPU is user plus system time, child processes included.",
-        options.runs
-    );
-    Ok(if comparisons.iter().all(Comparison::meets_target) {
+    let longest = scenarios.iter().max_by_key(|it| it.steps.len()).context("no scenario")?;
+    let (line, is_cheap) =
+        tracing::measure(&options.fleet, longest, &workspace, options.runs.get())?;
+    println!("{line}");
+    Ok(if is_cheap && comparisons.iter().all(Comparison::meets_target) {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
@@ -69,11 +76,16 @@ fn benchmark(options: &Options) -> Result<ExitCode> {
 }
 
 /// The programs take turns, so that a change in the machine's load falls on both.
-fn compare(scenario: &Scenario, workspace: &Workspace, options: &Options) -> Result<Comparison> {
+fn compare(
+    scenario: &Scenario,
+    workspace: &Workspace,
+    claude_code: &Path,
+    options: &Options,
+) -> Result<Comparison> {
     let (mut fleet, mut claude) = (Vec::new(), Vec::new());
     for round in 0..=options.runs.get() {
-        for (program, costs) in [(&options.fleet, &mut fleet), (&options.claude, &mut claude)] {
-            let cost = trial::run(program, scenario, workspace).with_context(|| {
+        for (program, costs) in [(&*options.fleet, &mut fleet), (claude_code, &mut claude)] {
+            let cost = trial::run(program, scenario, workspace, &[]).with_context(|| {
                 format!("{} failed in \"{}\"", program.display(), scenario.name)
             })?;
             let is_warm = round > 0;

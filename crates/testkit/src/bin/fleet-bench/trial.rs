@@ -24,7 +24,12 @@ const QUIET: [&str; 4] = [
     "DISABLE_TELEMETRY",
 ];
 
-pub(crate) fn run(program: &Path, scenario: &Scenario, workspace: &Workspace) -> Result<Cost> {
+pub(crate) fn run(
+    program: &Path,
+    scenario: &Scenario,
+    workspace: &Workspace,
+    variables: &[(&str, String)],
+) -> Result<Cost> {
     let script = scenario.clone();
     let model = ScriptedModel::start(move |request| script.reply(request.turn()));
     let (home, outputs) =
@@ -41,6 +46,7 @@ pub(crate) fn run(program: &Path, scenario: &Scenario, workspace: &Workspace) ->
         .envs([("HOME", home.path()), ("TMPDIR", home.path())])
         .envs([("ANTHROPIC_API_KEY", API_KEY), ("ANTHROPIC_BASE_URL", &model.url())])
         .envs(QUIET.map(|name| (name, "1")))
+        .envs(variables.iter().cloned())
         .stdin(Stdio::null())
         // Files, because a process left running would hold a pipe open.
         .stdout(File::create(&stdout)?)
