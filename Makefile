@@ -13,7 +13,7 @@ demo: toolchain
 	@$(TARGET)/debug/fleet-demo $(TARGET)/debug/fleet
 
 test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server $(TARGET)/services/gitea
-	@scripts/need jq openssl
+	@scripts/need faketime jq openssl
 	scripts/test-images
 	cargo test --locked --workspace
 	cargo build --locked --workspace

@@ -20,6 +20,10 @@ mod cluster {
     mod joining;
     mod workers;
 }
+mod endurance {
+    mod clock;
+    mod disk;
+}
 mod pulls {
     mod case;
     mod faults;

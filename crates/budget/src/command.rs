@@ -72,8 +72,9 @@ pub enum Command {
     Suspend(bool),
     /// Grant at most so many calls a minute for a model, evenly spread.
     Pace(String, Option<u32>),
-    /// Grant nothing for a model before the given moment, as its provider asked.
-    Pause(String, Moment),
+    /// Grant nothing for a model for so many milliseconds, as its provider asked. It is not a moment, because
+    /// the sender's clock may differ.
+    Pause(String, u64),
     /// This agent, or every agent, is known to be dead: withdraw its requests and count its holds as unconfirmed.
     Abandon(Option<AgentId>),
     /// This scope and those named `SCOPE/…` are over: withdraw their requests and count their holds as unconfirmed.

@@ -27,6 +27,7 @@ pub struct Grants {
     ledger: Ledger,
     queue: Queue,
     pacing: Pacing,
+    last_reading: Moment,
     decisions: Decisions,
 }
 
@@ -41,6 +42,7 @@ impl Grants {
             ledger: Ledger::from_entries(entries),
             queue: Queue::default(),
             pacing: Pacing::default(),
+            last_reading: Moment::default(),
             decisions: Decisions::default(),
         }
     }
@@ -65,6 +67,11 @@ impl Grants {
 
     /// Acts on a command, then serves whoever in the queue can be served.
     pub fn handle(&mut self, command: Command, now: Moment) -> Decisions {
+        // When the clock is put back, every wait that was reckoned by it would grow by as much.
+        if now < std::mem::replace(&mut self.last_reading, now) {
+            self.pacing = Pacing::default();
+            self.queue.open_due(Moment(u64::MAX));
+        }
         match command {
             Command::Request(request) => self.admit(request),
             Command::Close(id, closing) => self.close(id, closing),
@@ -99,8 +106,8 @@ impl Grants {
                 self.queue.open(&Gate::Model(model.as_str().into()));
                 self.record(Entry::Paced(model, pace));
             }
-            Command::Pause(model, until) => {
-                self.pacing.pause(&model, until, now);
+            Command::Pause(model, millis) => {
+                self.pacing.pause(&model, now.after(millis), now);
                 self.hold_back(&model, now);
             }
             Command::Abandon(agent) => self.abandon(agent.as_ref()),

@@ -95,7 +95,7 @@ async fn it_wakes_by_itself_for_paced_waiters() {
     let (_office, coordinator) = Office::open().await;
     // The alarm that this sets must give way to nearer ones.
     coordinator
-        .send(Command::Pause("other".into(), fleet_bus::now().after(3_600_000)))
+        .send(Command::Pause("other".into(), 3_600_000))
         .await
         .unwrap();
     coordinator.send(Command::Pace(MODEL.into(), Some(6_000))).await.unwrap();

@@ -1,9 +1,9 @@
 //! Deleting runs that ended long ago. What they spent stays in their team's, repository's and fleet's totals.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fleet_budget::Command;
-use fleet_bus::{Bus, BusError, read_journal};
+use fleet_bus::{Bus, BusError, now, read_journal};
 use fleet_protocol::{AGENT_JOURNAL, AgentId, Event, Record};
 
 use crate::{Document, Run, book::Change, leader::Desk};
@@ -13,7 +13,13 @@ const AT_ONCE: usize = 100;
 
 /// Ends only with the office. A run that could not be deleted is tried again.
 pub(crate) async fn enforce(bus: &dyn Bus, desk: &Desk) {
-    while let Some(expired) = desk.with_book(|book| book.expire(AT_ONCE)).await {
+    let (began, stopwatch) = (now(), Instant::now());
+    loop {
+        // A clock that jumps ahead must not make every run look old.
+        let at_latest = began.after(stopwatch.elapsed().as_millis() as u64);
+        let Some(expired) = desk.with_book(move |book| book.expire(AT_ONCE, at_latest)).await else {
+            return;
+        };
         let mut deleted = 0;
         for run in expired {
             if erase(bus, &run).await.is_ok()

@@ -291,9 +291,7 @@ impl AgentActor {
                 });
             }
             Effect::Close(hold, closing) => budget.send(Command::Close(hold, closing)).await?,
-            Effect::Pause(model, millis) => {
-                budget.send(Command::Pause(model, now().after(millis))).await?
-            }
+            Effect::Pause(model, millis) => budget.send(Command::Pause(model, millis)).await?,
             Effect::StartSubagent(subagent) if shares_files(&subagent.spec) => {
                 let _ = self.worker.cast(worker::Message::Pinned(subagent));
             }

@@ -119,7 +119,7 @@ fn a_model_with_no_price_is_refused_only_under_a_limit() {
 fn a_pause_holds_back_one_model_until_its_end() {
     let mut desk = Desk::with_limit("10", Period::Forever);
     assert_eq!(
-        desk.grants.handle(Command::Pause(SONNET.into(), Moment(500)), desk.now).wake_at,
+        desk.grants.handle(Command::Pause(SONNET.into(), 500), desk.now).wake_at,
         Some(Moment(500))
     );
     assert_eq!(desk.ask(request(1, "run")), None);

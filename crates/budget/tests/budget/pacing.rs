@@ -80,8 +80,8 @@ fn a_pace_binds_one_model_until_it_is_lifted() {
 #[test]
 fn waiters_come_back_from_a_pause_slowly_at_first() {
     let mut desk = Desk::new();
-    desk.send(Command::Pause(SONNET.into(), Moment(500)));
-    desk.send(Command::Pause(SONNET.into(), Moment(300)));
+    desk.send(Command::Pause(SONNET.into(), 500));
+    desk.send(Command::Pause(SONNET.into(), 300));
     let times = grant_times(&mut desk, 2_000, 0);
     assert_eq!(times[..3], [500, 510, 520]);
     assert!(times[1_999] < 2_500, "{}", times[1_999]);
@@ -90,10 +90,21 @@ fn waiters_come_back_from_a_pause_slowly_at_first() {
 #[test]
 fn a_lone_caller_is_not_slowed_after_a_pause() {
     let mut desk = Desk::new();
-    desk.send(Command::Pause(SONNET.into(), Moment(500)));
+    desk.send(Command::Pause(SONNET.into(), 500));
     for position in 0..100 {
         desk.now = Moment(500 + 10 * position);
         desk.pay(request(position, "run"), "0.01");
     }
     assert_eq!(desk.wake_at, None);
+}
+
+#[test]
+fn a_clock_that_is_put_back_lengthens_no_pause_or_pace() {
+    let mut desk = paced(60);
+    desk.pay(request(0, "run"), "0.01");
+    desk.send(Command::Pause(SONNET.into(), 500));
+    assert_eq!(desk.ask(request(1, "run")), None);
+    desk.now = Moment(1_000);
+    assert_eq!(granted(desk.send(Command::Tick)), [1]);
+    assert_eq!((desk.ask(request(2, "run")), desk.wake_at), (None, Some(Moment(2_001))));
 }

@@ -94,7 +94,7 @@ fn any_command() -> impl Strategy<Value = Command> {
         2 => (scope.clone(), select(PERIODS)).prop_map(|(scope, period)| Command::Unlimit(scope, period)),
         2 => prop::bool::weighted(0.3).prop_map(Command::Suspend),
         2 => (model.clone(), prop::option::of(1..100_u32)).prop_map(|(model, pace)| Command::Pace(model, pace)),
-        1 => (model, 0..DAY).prop_map(|(model, until)| Command::Pause(model, Moment(until))),
+        1 => (model, 0..DAY).prop_map(|(model, millis)| Command::Pause(model, millis)),
         1 => scope.clone().prop_map(Command::End),
         1 => scope.prop_map(Command::Forget),
     ]

@@ -44,7 +44,7 @@ fn teams_take_turns_after_a_suspension_a_pause_or_at_a_pace() {
     let pace = |pace| Command::Pace(SONNET.into(), Some(pace));
     for (stop, go) in [
         (Command::Suspend(true), Command::Suspend(false)),
-        (Command::Pause(SONNET.into(), Moment(500)), Command::Tick),
+        (Command::Pause(SONNET.into(), 500), Command::Tick),
         (pace(0), pace(60)),
     ] {
         let mut desk = Desk::new();

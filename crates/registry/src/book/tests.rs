@@ -114,3 +114,17 @@ fn a_message_that_follows_a_cancel_is_taken_even_before_the_run_has_stopped() {
     conclude(book, &first, "x");
     assert_eq!(book.run(target).unwrap().status(), Status::Queued);
 }
+
+#[test]
+fn a_run_expires_only_when_the_clock_and_the_time_in_office_both_say_so() {
+    let book = &mut recovered(Vec::new());
+    let target = accept(book, "a", &["first"]);
+    let run = book.run(target).unwrap();
+    conclude(book, &run, "x");
+    let (early, late) = (Moment(3_599_999), Moment(3_600_000));
+    let expired = [(late, early), (early, late), (late, late)].map(|(clock, at_latest)| {
+        book.now = clock;
+        book.expire(10, at_latest).len()
+    });
+    assert_eq!(expired, [0, 0, 1]);
+}
