@@ -19,13 +19,23 @@ impl From<Format> for Header<'_> {
     }
 }
 
+/// How many spare entries, or writes of them, any journal may have.
+const SPARE_ENTRIES: usize = 50_000;
+const SPARE_WRITES: usize = 2_000;
+
+/// About how many entries can be read for the cost of fetching one write from NATS.
+const ENTRIES_PER_WRITE: usize = 8;
+
 /// The one writer of a journal of `T`s.
 pub struct Journal<T> {
     appender: Box<dyn Appender>,
     format: Format,
     /// The header goes out with the first entries, to save a write.
     is_empty: bool,
-    entries: PhantomData<fn(T)>,
+    entries: usize,
+    /// Those of an earlier writer count as one for each entry.
+    writes: usize,
+    kind: PhantomData<fn(T)>,
 }
 
 impl<T: Serialize + DeserializeOwned> Journal<T> {
@@ -36,8 +46,9 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
         format: Format,
     ) -> Result<(Self, Vec<T>), BusError> {
         let (appender, lines) = bus.claim_journal(name).await?;
-        let journal = Self { appender, format, is_empty: lines.is_empty(), entries: PhantomData };
-        Ok((journal, Tail::new(name, format).decode(&lines)?))
+        let (stored, is_empty) = (Tail::new(name, format).decode(&lines)?, lines.is_empty());
+        let (entries, writes) = (stored.len(), stored.len());
+        Ok((Self { appender, format, is_empty, entries, writes, kind: PhantomData }, stored))
     }
 
     /// Stores entries durably. After an error, open the journal afresh.
@@ -45,13 +56,22 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
         if entries.is_empty() {
             return Ok(());
         }
+        (self.entries, self.writes) = (self.entries + entries.len(), self.writes + 1);
         let header = std::mem::take(&mut self.is_empty).then_some(self.format);
         self.appender.append(lines_of(header, entries)).await
     }
 
+    /// Whether the next writer would open it markedly sooner if it were rewritten as `needed` entries. A rewrite then
+    /// costs less than the appends before it did.
+    pub fn has_outgrown(&self, needed: usize) -> bool {
+        let spare = self.entries.saturating_sub(needed);
+        spare >= SPARE_ENTRIES + needed
+            || spare.min(self.writes) >= SPARE_WRITES + needed / ENTRIES_PER_WRITE
+    }
+
     /// Stores these entries instead of all the others, or changes nothing.
     pub async fn rewrite(&mut self, entries: &[T]) -> Result<(), BusError> {
-        self.is_empty = false;
+        (self.is_empty, self.entries, self.writes) = (false, entries.len(), 0);
         self.appender.replace(lines_of(Some(self.format), entries)).await
     }
 }

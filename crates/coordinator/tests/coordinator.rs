@@ -94,10 +94,7 @@ async fn a_hold_asked_for_again_keeps_its_place_and_answers_the_latest_asker() {
 async fn it_wakes_by_itself_for_paced_waiters() {
     let (_office, coordinator) = Office::open().await;
     // The alarm that this sets must give way to nearer ones.
-    coordinator
-        .send(Command::Pause("other".into(), 3_600_000))
-        .await
-        .unwrap();
+    coordinator.send(Command::Pause("other".into(), 3_600_000)).await.unwrap();
     coordinator.send(Command::Pace(MODEL.into(), Some(6_000))).await.unwrap();
     for answer in join_all((0..4).map(|position| coordinator.hold(request(position)))).await {
         assert_eq!(answer.unwrap(), GRANTED);

@@ -20,10 +20,6 @@ const BATCH: usize = 1_024;
 const EFFECTS_AT_ONCE: usize = 256;
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
-/// The registry is rewritten once it has this many times the lines that it needs, and a few thousand more.
-const GROWTH: usize = 8;
-const SLACK: usize = 5_000;
-
 /// What the operator set for the coordinator.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -121,7 +117,6 @@ pub struct Office {
     bus: Arc<dyn Bus>,
     tenure: Tenure,
     journal: Journal<Change>,
-    lines: usize,
     book: Book,
 }
 
@@ -144,13 +139,13 @@ impl Office {
             }
             opened => opened?,
         };
-        let (lines, is_paused) = (stored.len(), tenure.0.statement().await?.suspended);
+        let is_paused = tenure.0.statement().await?.suspended;
         let mut book = Book::recover(policy, stored, is_paused, now());
         if let Some(limit) = limit {
             set_fleet_limit(&tenure.0, book.configured, limit).await?;
             book.record(Change::Configured(limit));
         }
-        Ok(Some(Self { bus, tenure, journal, lines, book }))
+        Ok(Some(Self { bus, tenure, journal, book }))
     }
 
     /// Answers the fleet until the ledger or the registry cannot be written, and says why.
@@ -193,7 +188,6 @@ impl Office {
             let replies: Vec<_> = errands.drain(..).map(|errand| errand(&mut self.book)).collect();
             let changes = std::mem::take(&mut self.book.changes);
             self.journal.append(&changes).await?;
-            self.lines += changes.len();
             replies.into_iter().for_each(|reply| reply());
 
             let (bus, coordinator) = (&*self.bus, &self.tenure.0);
@@ -207,10 +201,8 @@ impl Office {
                 }
             };
             effects.for_each_concurrent(EFFECTS_AT_ONCE, carry_out).await;
-            if self.lines > self.book.size() * GROWTH + SLACK {
-                let checkpoint = self.book.checkpoint();
-                self.journal.rewrite(&checkpoint).await?;
-                self.lines = checkpoint.len();
+            if self.journal.has_outgrown(self.book.size()) {
+                self.journal.rewrite(&self.book.checkpoint()).await?;
             }
         }
         Ok(())

@@ -17,7 +17,8 @@ pub(crate) async fn enforce(bus: &dyn Bus, desk: &Desk) {
     loop {
         // A clock that jumps ahead must not make every run look old.
         let at_latest = began.after(stopwatch.elapsed().as_millis() as u64);
-        let Some(expired) = desk.with_book(move |book| book.expire(AT_ONCE, at_latest)).await else {
+        let Some(expired) = desk.with_book(move |book| book.expire(AT_ONCE, at_latest)).await
+        else {
             return;
         };
         let mut deleted = 0;

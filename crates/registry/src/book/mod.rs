@@ -261,7 +261,8 @@ impl Book {
     pub(crate) fn expire(&mut self, most: usize, at_latest: Moment) -> Vec<Run> {
         let is_old = |run: &&Run| {
             !run.is_live()
-                && u128::from(self.now.min(at_latest).since(run.updated)) >= self.policy.keep.as_millis()
+                && u128::from(self.now.min(at_latest).since(run.updated))
+                    >= self.policy.keep.as_millis()
         };
         let old = self.runs.values().filter(|run| run.stage == Stage::Expired || is_old(run));
         let old: Vec<_> = old.take(most).cloned().collect();

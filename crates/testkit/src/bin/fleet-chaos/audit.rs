@@ -52,7 +52,12 @@ pub(crate) fn audit(world: &mut World, work: &Work, ids: &[String]) -> Vec<Strin
     let runs = match settle(world) {
         Ok(runs) => runs,
         Err(live) => {
-            return vec![format!("{} runs never ended, such as {:?}", live.len(), live.first())];
+            let silent = listed(&world.apis[0]).is_none().then(|| "no server answers".to_owned());
+            return live
+                .iter()
+                .map(|run| format!("a run never ended: {run}"))
+                .chain(silent)
+                .collect();
         }
     };
     let (api, calls, mut broken) =

@@ -30,6 +30,9 @@ struct Options {
     /// Freeze and cut off NATS servers even while they lead a stream, which 2.9.10 does not always survive
     #[arg(long)]
     hit_leaders: bool,
+    /// After a failure, leave the fleet running for this many seconds, to be looked at
+    #[arg(long, value_name = "SECONDS", default_value_t = 0)]
+    linger: u64,
 }
 
 fn main() -> ExitCode {
@@ -59,5 +62,6 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     world.processes().for_each(|process| println!("--\n{}", process.log()));
+    std::thread::sleep(std::time::Duration::from_secs(options.linger));
     ExitCode::FAILURE
 }
