@@ -6,6 +6,7 @@ mod client;
 mod fleet;
 mod joining;
 mod options;
+mod reviews;
 mod runs;
 
 pub use budget::*;
@@ -15,6 +16,7 @@ pub use fleet::*;
 pub use joining::*;
 pub use options::*;
 pub use reqwest::Method;
+pub use reviews::*;
 pub use runs::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -60,6 +60,7 @@ impl ProgressTree {
                         .collect(),
                 ));
             }
+            Progress::Assigned(..) => {}
             Progress::Spent(cost) => view.spent += cost,
             Progress::Step(index, activity) => {
                 match (view.stages.last_mut().and_then(|(_, steps)| steps.get_mut(index)), activity)

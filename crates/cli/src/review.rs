@@ -204,7 +204,7 @@ impl Command {
             ReviewFormat::Sarif => write_json_line(&report.to_sarif())?,
         }
         if let Some(Delivery { url, posted, open, fixed, dismissed, shadow, .. }) = pull {
-            let place = shadow.as_ref().map_or(url.clone(), |file| file.display().to_string());
+            let place = shadow.as_ref().unwrap_or(url);
             let new = counted(*posted, "new comment");
             tell(&format!("{new} in {place}; {open} open, {fixed} fixed, {dismissed} dismissed"))?;
         }

@@ -12,7 +12,7 @@ use crate::{
     address::Address,
     answer::{Answer, unavailable},
     github::App,
-    pace::Pace,
+    pace::{self, Pacer},
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
@@ -26,11 +26,12 @@ pub(crate) enum Credential {
     App(Arc<App>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Api {
     pub(crate) client: Client,
     pub(crate) root: String,
     pub(crate) credential: Credential,
-    pub(crate) pace: Arc<Pace>,
+    pub(crate) pacer: Arc<dyn Pacer>,
     pub(crate) address: Address,
 }
 
@@ -64,6 +65,10 @@ impl Api {
         })
     }
 
+    pub(crate) async fn wait_for_turn(&self, creates: bool) -> Result<(), ForgeError> {
+        pace::wait(&*self.pacer, &self.address.server, creates).await
+    }
+
     /// One request with this bearer token. `path` starts at the API's root.
     pub(crate) async fn send_as(
         &self,
@@ -72,7 +77,8 @@ impl Api {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Answer, ForgeError> {
-        self.pace.wait().await?;
+        let is_content = !path.ends_with("graphql") && !path.ends_with("/access_tokens");
+        self.wait_for_turn(method == Method::POST && is_content).await?;
         let url = format!("{}/{path}", self.root);
         let name = format!("{method} {url}");
         let mut request = (self.client.request(method, url).timeout(REQUEST_TIMEOUT))
@@ -87,7 +93,7 @@ impl Api {
         let response = request.send().await.map_err(|error| unavailable(&name, &error))?;
         let answer = Answer::read(name, response).await?;
         if let Some(pause) = answer.pause() {
-            self.pace.pause_for(pause);
+            self.pacer.pause(&self.address.server, pause).await;
         }
         answer.into_success(token)
     }
@@ -145,14 +151,24 @@ impl Api {
 
     /// Every page of a list, whose `path` has a query. Pages are counted, because a link could name another host.
     pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ForgeError> {
+        self.list_while(path, |page| page, |_| true).await
+    }
+
+    /// The same, up to the first item that is not wanted. `read` gives a page's items.
+    pub(crate) async fn list_while<P: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        read: fn(P) -> Vec<T>,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>, ForgeError> {
         let (mut items, mut page) = (Vec::new(), 0);
         loop {
             page += 1;
             let answer = self.call(Method::GET, &format!("{path}&page={page}"), None).await?;
-            let more: Vec<T> = answer.json()?;
-            let is_empty = more.is_empty();
-            items.extend(more);
-            if is_empty || !answer.has_more(items.len()) {
+            let more = read(answer.json()?);
+            let is_last = !more.last().is_some_and(&is_wanted);
+            items.extend(more.into_iter().filter(&is_wanted));
+            if is_last || !answer.has_more(items.len()) {
                 return Ok(items);
             }
             if page == MAX_PAGES {

@@ -9,8 +9,19 @@ use crate::ForgeError;
 /// The name of Fleet's status or check.
 pub(crate) const STATUS_NAME: &str = "fleet/review";
 
+/// A user of a forge.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Person {
+    /// The forge's id.
+    #[serde(default)]
+    pub id: i64,
+    /// The name, where it is known.
+    #[serde(alias = "username")]
+    pub login: String,
+}
+
 /// A pull request as it is now.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Pull {
     /// The commit at its tip.
     pub head: String,
@@ -20,6 +31,18 @@ pub struct Pull {
     pub recorded_base: Option<String>,
     /// Whether it is neither merged nor closed.
     pub is_open: bool,
+    /// Its author's words.
+    pub title: String,
+    /// Who opened it.
+    pub author: Person,
+    /// Whether its author says that it is not ready.
+    pub is_draft: bool,
+    /// Whether a GitHub App opened it, from a branch of the repository itself.
+    pub is_from_app: bool,
+    /// The names of its labels.
+    pub labels: Vec<String>,
+    /// The second of its last activity.
+    pub updated: i64,
 }
 
 /// Where git finds a pull request's commits.
@@ -150,10 +173,17 @@ pub trait Forge: Board {
 
     /// Where git finds it, with a fresh credential.
     async fn remote(&self) -> Result<Remote, ForgeError>;
+
+    /// Whether this user may push to its repository.
+    async fn may_write(&self, who: &Person) -> Result<bool, ForgeError>;
 }
 
 /// An object of which only the id matters.
 #[derive(Deserialize)]
 pub(crate) struct Id {
     pub(crate) id: i64,
+}
+
+pub(crate) fn second_of(time: Option<&str>) -> i64 {
+    time.and_then(|time| time.parse().ok()).map_or(0, jiff::Timestamp::as_second)
 }

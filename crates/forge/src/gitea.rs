@@ -7,22 +7,22 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use crate::{
-    Board, Comment, Draft, Forge, ForgeError, Pull, Remote, State, Suggestions, Thread,
+    Board, Comment, Draft, ForgeError, Person, State, Suggestions, Thread,
     api::Api,
-    rest::{self, User, is_by},
+    rest::{self, Rest, is_by},
 };
 
 const PENDING: &str = "PENDING";
 
 pub(crate) struct Gitea {
     api: Api,
-    me: OnceCell<User>,
+    me: OnceCell<Person>,
 }
 
 #[derive(Deserialize)]
 struct Review {
     id: u64,
-    user: Option<User>,
+    user: Option<Person>,
     state: String,
     comments_count: u64,
 }
@@ -31,8 +31,8 @@ struct Review {
 struct Posted {
     id: u64,
     body: String,
-    user: Option<User>,
-    resolver: Option<User>,
+    user: Option<Person>,
+    resolver: Option<Person>,
 }
 
 impl Gitea {
@@ -74,18 +74,9 @@ impl Gitea {
     }
 }
 
-#[async_trait]
-impl Forge for Gitea {
-    fn url(&self) -> &str {
-        &self.api.address.url
-    }
-
-    async fn describe(&self) -> Result<Pull, ForgeError> {
-        rest::describe(&self.api).await
-    }
-
-    async fn remote(&self) -> Result<Remote, ForgeError> {
-        self.api.remote("fleet", "pull").await
+impl Rest for Gitea {
+    fn api(&self) -> &Api {
+        &self.api
     }
 }
 

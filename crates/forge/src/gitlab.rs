@@ -7,10 +7,13 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use crate::{
-    Board, Comment, Draft, Forge, ForgeError, Pull, Remote, State, Suggestions, Thread,
+    Board, Comment, Draft, Forge, ForgeError, Person, Pull, Remote, State, Suggestions, Thread,
     api::Api,
-    board::{Id, STATUS_NAME},
+    board::{Id, STATUS_NAME, second_of},
 };
+
+/// The least role that may push.
+const DEVELOPER: u32 = 30;
 
 pub(crate) struct GitLab {
     api: Api,
@@ -20,14 +23,44 @@ pub(crate) struct GitLab {
 }
 
 #[derive(Deserialize)]
-struct MergeRequest {
+pub(crate) struct MergeRequest {
+    #[serde(default)]
+    pub(crate) iid: u64,
     state: String,
-    sha: String,
+    /// Null while its branch does not exist.
+    sha: Option<String>,
     source_branch: String,
     target_branch: String,
     project_id: i64,
     diff_refs: Option<DiffRefs>,
     head_pipeline: Option<Pipeline>,
+    title: Option<String>,
+    author: Option<Person>,
+    draft: Option<bool>,
+    labels: Option<Vec<String>>,
+    updated_at: Option<String>,
+}
+
+impl From<MergeRequest> for Pull {
+    fn from(it: MergeRequest) -> Self {
+        Self {
+            head: it.sha.unwrap_or_default(),
+            base_branch: it.target_branch,
+            recorded_base: it.diff_refs.and_then(|refs| refs.base_sha),
+            is_open: it.state == "opened",
+            title: it.title.unwrap_or_default(),
+            author: it.author.unwrap_or_default(),
+            is_draft: it.draft == Some(true),
+            is_from_app: false,
+            labels: it.labels.unwrap_or_default(),
+            updated: second_of(it.updated_at.as_deref()),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Member {
+    access_level: u32,
 }
 
 #[derive(Deserialize)]
@@ -67,9 +100,13 @@ struct Note {
     resolved: Option<bool>,
 }
 
+pub(crate) fn project(api: &Api) -> String {
+    format!("projects/{}", api.address.repository.replace('/', "%2F"))
+}
+
 impl GitLab {
     pub(crate) fn new(api: Api) -> Self {
-        let project = format!("projects/{}", api.address.repository.replace('/', "%2F"));
+        let project = project(&api);
         let request = format!("{project}/merge_requests/{}", api.address.number);
         Self { api, project, request, me: OnceCell::new() }
     }
@@ -93,17 +130,19 @@ impl Forge for GitLab {
     }
 
     async fn describe(&self) -> Result<Pull, ForgeError> {
-        let request: MergeRequest = self.api.get(&self.request).await?;
-        Ok(Pull {
-            head: request.sha,
-            base_branch: request.target_branch,
-            recorded_base: request.diff_refs.and_then(|refs| refs.base_sha),
-            is_open: request.state == "opened",
-        })
+        Ok(self.api.get::<MergeRequest>(&self.request).await?.into())
     }
 
     async fn remote(&self) -> Result<Remote, ForgeError> {
         self.api.remote("oauth2", "merge-requests").await
+    }
+
+    async fn may_write(&self, who: &Person) -> Result<bool, ForgeError> {
+        match self.api.get(&format!("{}/members/all/{}", self.project, who.id)).await {
+            Ok(Member { access_level }) => Ok(access_level >= DEVELOPER),
+            Err(ForgeError::Refused { status: 404, .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 }
 

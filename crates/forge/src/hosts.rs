@@ -1,17 +1,17 @@
 //! The configured servers, each with its own credential.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use reqwest::header::HeaderValue;
+use reqwest::{Client, header::HeaderValue};
 
 use crate::{
-    Forge, ForgeError, Kind,
+    Forge, ForgeError, Kind, Pacer, Paces, Pull,
     address::{Address, plain_url},
     api::{Api, Credential},
     gitea::Gitea,
     github::{self, App, GitHub},
     gitlab::GitLab,
-    pace::Pace,
+    survey,
 };
 
 /// The variables for a kind's server and token, and the server that is meant when none is named.
@@ -23,11 +23,22 @@ fn variables_of(kind: Kind) -> (&'static str, &'static str, Option<&'static str>
     }
 }
 
+pub(crate) fn server_of(
+    kind: Kind,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<Option<String>, ForgeError> {
+    let (name, _, usual) = variables_of(kind);
+    let cause = "it must start with https:// or http://, and hold no password";
+    let plain = |url: String| plain_url(&url).ok_or(ForgeError::Variable(name, cause.to_owned()));
+    variable(name).or(usual.map(str::to_owned)).map(plain).transpose()
+}
+
 struct Host {
     kind: Kind,
     server: String,
     credential: Credential,
-    pace: Arc<Pace>,
+    /// Made when it is first needed, as a machine may have no certificates for the hosts that it never asks.
+    client: OnceLock<Client>,
 }
 
 impl Host {
@@ -35,63 +46,96 @@ impl Host {
         kind: Kind,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Option<Self>, ForgeError> {
-        let (server_name, token_name, usual) = variables_of(kind);
-        let Some(server) = variable(server_name).or(usual.map(str::to_owned)) else {
-            return Ok(None);
-        };
-        let wrong = |name, cause: &str| ForgeError::Variable(name, cause.to_owned());
-        let server = plain_url(&server).ok_or_else(|| {
-            wrong(server_name, "it must start with https:// or http://, and hold no password")
-        })?;
+        let Some(server) = server_of(kind, variable)? else { return Ok(None) };
+        let token_name = variables_of(kind).1;
         let app = if kind == Kind::GitHub { App::from_variables(variable)? } else { None };
         let credential = match (app, variable(token_name)) {
             (Some(app), _) => Credential::App(Arc::new(app)),
             (None, Some(token)) if HeaderValue::try_from(&token).is_err() => {
-                return Err(wrong(token_name, "it holds a character that no token has"));
+                let cause = "it holds a character that no token has";
+                return Err(ForgeError::Variable(token_name, cause.to_owned()));
             }
             (None, Some(token)) => Credential::Token(token.into()),
             (None, None) => Credential::Missing(token_name),
         };
-        Ok(Some(Self { kind, server, credential, pace: Arc::default() }))
+        Ok(Some(Self { kind, server, credential, client: OnceLock::new() }))
     }
 
-    fn open(&self, address: Address) -> Result<Arc<dyn Forge>, ForgeError> {
+    fn api(&self, address: Address, pacer: &Arc<dyn Pacer>) -> Result<Api, ForgeError> {
         let root = match self.kind {
             Kind::GitHub => github::api_root(&self.server),
             Kind::GitLab => format!("{}/api/v4", self.server),
             Kind::Gitea => format!("{}/api/v1", self.server),
         };
-        let client = fleet_http::client_for(&root)
+        let client = (self.client.get().cloned().map_or_else(|| fleet_http::client_for(&root), Ok))
             .map_err(|cause| ForgeError::Variable(variables_of(self.kind).0, cause.to_string()))?;
-        let (credential, pace) = (self.credential.clone(), self.pace.clone());
-        let api = Api { client, root, credential, pace, address };
-        Ok(match self.kind {
-            Kind::GitHub => Arc::new(GitHub::new(api)),
-            Kind::GitLab => Arc::new(GitLab::new(api)),
-            Kind::Gitea => Arc::new(Gitea::new(api)),
-        })
+        let client = self.client.get_or_init(|| client).clone();
+        Ok(Api { client, root, credential: self.credential.clone(), pacer: pacer.clone(), address })
     }
 }
 
 /// One server of each kind. All that is opened on a server shares its rate limit and its App's tokens.
-pub struct Forges(Vec<Host>);
+pub struct Forges {
+    hosts: Arc<[Host]>,
+    pacer: Arc<dyn Pacer>,
+}
 
 impl Forges {
     /// Reads the servers and credentials. `variable` gives nothing for one that is unset or blank.
     pub fn from_variables(variable: &dyn Fn(&str) -> Option<String>) -> Result<Self, ForgeError> {
         let hosts = Kind::ALL.into_iter().filter_map(|kind| Host::new(kind, variable).transpose());
-        hosts.collect::<Result<_, _>>().map(Self)
+        Ok(Self { hosts: hosts.collect::<Result<_, _>>()?, pacer: Arc::new(Paces::default()) })
+    }
+
+    /// The same servers, with rate limits that other processes share.
+    pub fn paced_by(&self, pacer: Arc<dyn Pacer>) -> Self {
+        Self { hosts: self.hosts.clone(), pacer }
+    }
+
+    /// Each server's URL, and whether there is a credential for it.
+    pub fn servers(&self) -> impl Iterator<Item = (&str, bool)> {
+        let hosts = self.hosts.iter();
+        hosts.map(|host| (&*host.server, !matches!(host.credential, Credential::Missing(_))))
+    }
+
+    fn at(&self, server: &str) -> Result<&Host, ForgeError> {
+        self.hosts.iter().find(|host| host.server == server).ok_or(ForgeError::NotAPull)
+    }
+
+    /// The repositories that a server's credential was given, less those that are known to have no open pull request.
+    pub async fn repositories(&self, server: &str) -> Result<Vec<String>, ForgeError> {
+        let host = self.at(server)?;
+        survey::repositories(&host.api(Address::of_server(host.kind, server), &self.pacer)?).await
+    }
+
+    /// A repository's open pull requests that were last active at or after the second `since`.
+    pub async fn active_pulls(
+        &self,
+        server: &str,
+        repository: &str,
+        since: i64,
+    ) -> Result<Vec<(Address, Pull)>, ForgeError> {
+        let host = self.at(server)?;
+        let address = |number| Address::new(host.kind, server, repository, number);
+        let api = host.api(address(0).ok_or(ForgeError::NotAPull)?, &self.pacer)?;
+        let pulls = survey::active(&api, since).await?.into_iter();
+        Ok(pulls.filter_map(|(number, pull)| Some((address(number)?, pull))).collect())
     }
 
     /// The pull request at `url`, which must be on a configured server. Nothing is sent yet.
     pub fn open(&self, url: &str) -> Result<Arc<dyn Forge>, ForgeError> {
         let (host, address) = self.find(url)?;
-        host.open(address)
+        let api = host.api(address, &self.pacer)?;
+        Ok(match host.kind {
+            Kind::GitHub => Arc::new(GitHub::new(api)),
+            Kind::GitLab => Arc::new(GitLab::new(api)),
+            Kind::Gitea => Arc::new(Gitea::new(api)),
+        })
     }
 
     fn find(&self, url: &str) -> Result<(&Host, Address), ForgeError> {
         let url = plain_url(url).ok_or(ForgeError::NotAPull)?;
-        for host in &self.0 {
+        for host in self.hosts.iter() {
             if let Some(address) = Address::under(host.kind, &host.server, &url)? {
                 return Ok((host, address));
             }

@@ -14,12 +14,17 @@ mod gitlab;
 mod hosts;
 mod pace;
 mod rest;
+mod survey;
+mod webhook;
 
-pub use address::Kind;
-pub use board::{Anchor, Board, Comment, Draft, Forge, Pull, Remote, State, Suggestions, Thread};
+pub use address::{Address, Kind};
+pub use board::{
+    Anchor, Board, Comment, Draft, Forge, Person, Pull, Remote, State, Suggestions, Thread,
+};
 pub use error::ForgeError;
 pub use hosts::Forges;
-pub use pace::Retries;
+pub use pace::{Pacer, Paces, Retries};
+pub use webhook::{Event, Headers, News, WebhookError, Webhooks};
 
 /// How each of Fleet's comments begins.
 pub const MARKER: &str = "<!-- fleet:";

@@ -1,13 +1,15 @@
 //! When a server may be asked again.
 
 use std::{
+    collections::{HashMap, VecDeque},
     sync::{Mutex, PoisonError},
     time::Duration,
 };
 
-use tokio::time::{Instant, sleep, sleep_until};
+use async_trait::async_trait;
+use tokio::time::{Instant, sleep};
 
-use crate::ForgeError;
+use crate::{ForgeError, github};
 
 /// The longest pause for a rate limit.
 const MAX_PAUSE: Duration = Duration::from_secs(15 * 60);
@@ -15,26 +17,69 @@ const MAX_PAUSE: Duration = Duration::from_secs(15 * 60);
 const MAX_RETRIES: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 
-/// One server's rate limit. Asking during a pause can get a GitHub App banned, so all requests wait together.
-#[derive(Default)]
-pub(crate) struct Pace(Mutex<Option<Instant>>);
+/// GitHub's cloud lets so many things be created in a minute, and no answer says how many are left.
+const CREATIONS: usize = 80;
+const MINUTE: Duration = Duration::from_secs(60);
 
-impl Pace {
-    pub(crate) fn pause_for(&self, pause: Duration) {
-        let mut until = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *until = (*until).max(Some(Instant::now() + pause));
-    }
+/// Keeps the servers' rate limits. Asking during a pause can get a GitHub App banned, so all requests wait together.
+#[async_trait]
+pub trait Pacer: Send + Sync {
+    /// How long to wait before asking this again. Zero means that the request may go now.
+    async fn turn(&self, server: &str, creates: bool) -> Result<Duration, ForgeError>;
 
-    pub(crate) async fn wait(&self) -> Result<(), ForgeError> {
-        loop {
-            let until = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let Some(until) = until.filter(|until| *until > Instant::now()) else { return Ok(()) };
-            let left = until - Instant::now();
-            if left > MAX_PAUSE {
+    /// Notes that a server wants to be left alone.
+    async fn pause(&self, server: &str, pause: Duration);
+}
+
+pub(crate) async fn wait(pacer: &dyn Pacer, server: &str, creates: bool) -> Result<(), ForgeError> {
+    loop {
+        match pacer.turn(server, creates).await? {
+            Duration::ZERO => return Ok(()),
+            left if left > MAX_PAUSE => {
                 return Err(ForgeError::Exhausted { minutes: left.as_secs().div_ceil(60) });
             }
-            sleep_until(until).await;
+            left => sleep(left).await,
         }
+    }
+}
+
+#[derive(Default)]
+struct Pace {
+    paused_until: Option<Instant>,
+    /// Those of the last minute.
+    creations: VecDeque<Instant>,
+}
+
+/// A [`Pacer`] in this process's memory.
+#[derive(Default)]
+pub struct Paces(Mutex<HashMap<String, Pace>>);
+
+impl Paces {
+    fn of<T>(&self, server: &str, work: impl FnOnce(&mut Pace, Instant) -> T) -> T {
+        let mut paces = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        work(paces.entry(server.to_owned()).or_default(), Instant::now())
+    }
+}
+
+#[async_trait]
+impl Pacer for Paces {
+    async fn turn(&self, server: &str, creates: bool) -> Result<Duration, ForgeError> {
+        Ok(self.of(server, |Pace { paused_until, creations }, now| {
+            let paused = paused_until.map_or(Duration::ZERO, |until| until - now);
+            if !paused.is_zero() || !creates || !github::is_cloud(server) {
+                return paused;
+            }
+            creations.retain(|made| now - *made < MINUTE);
+            if creations.len() >= CREATIONS {
+                return creations[0] + MINUTE - now;
+            }
+            creations.push_back(now);
+            Duration::ZERO
+        }))
+    }
+
+    async fn pause(&self, server: &str, pause: Duration) {
+        self.of(server, |pace, now| pace.paused_until = pace.paused_until.max(Some(now + pause)));
     }
 }
 
@@ -51,5 +96,26 @@ impl Retries {
         sleep(FIRST_BACKOFF * 2_u32.pow(self.0)).await;
         self.0 += 1;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_creations_in_githubs_cloud_are_counted() {
+        let paces = Paces::default();
+        for (server, creates, granted) in [
+            ("https://github.com", true, CREATIONS),
+            ("https://github.com", false, 100),
+            ("https://h.test", true, 100),
+        ] {
+            let mut count = 0;
+            for _ in 0..100 {
+                count += usize::from(paces.turn(server, creates).await.unwrap().is_zero());
+            }
+            assert_eq!(count, granted, "{server} {creates}");
+        }
     }
 }

@@ -1,18 +1,31 @@
 //! The part of GitHub's API that Gitea has too.
 
+use async_trait::async_trait;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{ForgeError, Pull, State, api::Api, board::STATUS_NAME};
+use crate::{
+    Board, Forge, ForgeError, Kind, Person, Pull, Remote, State,
+    address::is_name,
+    api::Api,
+    board::{Id, STATUS_NAME, second_of},
+};
 
 #[derive(Deserialize)]
-struct PullRequest {
+pub(crate) struct PullRequest {
+    #[serde(default)]
+    pub(crate) number: u64,
     state: String,
     head: Tip,
     base: Tip,
     /// Only Gitea's. Its `base.sha` follows the branch.
     merge_base: Option<String>,
+    title: Option<String>,
+    user: Option<Person>,
+    draft: Option<bool>,
+    labels: Option<Vec<Label>>,
+    updated_at: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -20,15 +33,78 @@ struct Tip {
     sha: String,
     #[serde(rename = "ref")]
     branch: String,
+    repo: Option<Id>,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct User {
-    pub(crate) login: String,
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Access {
+    permission: String,
+}
+
+impl From<PullRequest> for Pull {
+    fn from(it: PullRequest) -> Self {
+        let (author, repositories) = (it.user.unwrap_or_default(), it.head.repo.zip(it.base.repo));
+        Self {
+            head: it.head.sha,
+            base_branch: it.base.branch,
+            recorded_base: it.merge_base.or(Some(it.base.sha)),
+            is_open: it.state == "open",
+            title: it.title.unwrap_or_default(),
+            is_draft: it.draft == Some(true),
+            is_from_app: author.login.ends_with("[bot]")
+                && repositories.is_some_and(|(from, to)| from.id == to.id),
+            author,
+            labels: it.labels.into_iter().flatten().map(|label| label.name).collect(),
+            updated: second_of(it.updated_at.as_deref()),
+        }
+    }
+}
+
+/// A forge that has this API.
+pub(crate) trait Rest: Board {
+    fn api(&self) -> &Api;
+}
+
+#[async_trait]
+impl<T: Rest> Forge for T {
+    fn url(&self) -> &str {
+        &self.api().address.url
+    }
+
+    async fn describe(&self) -> Result<Pull, ForgeError> {
+        Ok(self.api().get::<PullRequest>(&in_pull(self.api(), "")).await?.into())
+    }
+
+    /// Gitea takes any user's name with a token.
+    async fn remote(&self) -> Result<Remote, ForgeError> {
+        self.api().remote("x-access-token", "pull").await
+    }
+
+    async fn may_write(&self, Person { login, .. }: &Person) -> Result<bool, ForgeError> {
+        if !is_name(login) {
+            return Ok(false);
+        }
+        let api = self.api();
+        match api.get(&in_repository(api, &format!("collaborators/{login}/permission"))).await {
+            Ok(Access { permission }) => Ok(["write", "admin", "owner"].contains(&&*permission)),
+            Err(ForgeError::Refused { status: 404, .. }) => Ok(false),
+            // Gitea tells that only to a repository's admins, but tells anyone who can be assigned.
+            Err(error) if error.is_denied() && api.address.kind == Kind::Gitea => {
+                let assignees: Vec<Person> = api.get(&in_repository(api, "assignees")).await?;
+                Ok(assignees.iter().any(|it| it.login == *login))
+            }
+            Err(error) => Err(error),
+        }
+    }
 }
 
 /// Whether `author` is the user with this login. A deleted user is null.
-pub(crate) fn is_by(author: Option<&User>, login: &str) -> bool {
+pub(crate) fn is_by(author: Option<&Person>, login: &str) -> bool {
     author.is_some_and(|author| author.login == login)
 }
 
@@ -45,16 +121,6 @@ pub(crate) fn in_pull(api: &Api, path: &str) -> String {
 /// The comments on the pull request as a whole.
 pub(crate) fn notes(api: &Api) -> String {
     in_repository(api, &format!("issues/{}/comments", api.address.number))
-}
-
-pub(crate) async fn describe(api: &Api) -> Result<Pull, ForgeError> {
-    let PullRequest { state, head, base, merge_base } = api.get(&in_pull(api, "")).await?;
-    Ok(Pull {
-        head: head.sha,
-        base_branch: base.branch,
-        recorded_base: merge_base.or(Some(base.sha)),
-        is_open: state == "open",
-    })
 }
 
 /// `kind` is `issues` or `pulls`.

@@ -21,3 +21,4 @@ pub use policy::{Decision, Policy};
 pub use rule::{
     MAX_RULE_BYTES, MAX_RULES, RuleError, check_rule, parse_rules, removes_tool, rule_from_above,
 };
+pub use wildcard::Wildcard;

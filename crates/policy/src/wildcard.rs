@@ -1,12 +1,12 @@
 //! Text in which `*` stands for any run of characters.
 
-/// The pieces between the stars. There is always at least one.
+/// A pattern, as the pieces between its stars. There is always at least one.
 #[derive(Debug)]
-pub(crate) struct Wildcard(Vec<String>);
+pub struct Wildcard(Vec<String>);
 
 impl Wildcard {
     /// Reads a pattern, in which a backslash makes `*`, a bracket or a backslash stand for itself.
-    pub(crate) fn new(pattern: &str) -> Self {
+    pub fn new(pattern: &str) -> Self {
         let (mut pieces, mut piece) = (Vec::new(), String::new());
         let mut chars = pattern.chars().peekable();
         while let Some(c) = chars.next() {
@@ -31,7 +31,7 @@ impl Wildcard {
     }
 
     /// Whether the whole of `text` matches.
-    pub(crate) fn matches(&self, text: &str) -> bool {
+    pub fn matches(&self, text: &str) -> bool {
         let [first, middle @ .., last] = &self.0[..] else { return self.0[0] == text };
         text.strip_prefix(first.as_str())
             .and_then(|rest| {

@@ -81,6 +81,7 @@ impl fmt::Debug for Environment {
 
 fn is_credential(name: &str) -> bool {
     CREDENTIALS.contains(&name)
+        || matches!(name.strip_suffix("_WEBHOOK_SECRET"), Some("GITHUB" | "GITLAB" | "GITEA"))
         || name.starts_with("ANTHROPIC_") && CREDENTIAL_WORDS.iter().any(|word| name.contains(word))
         || name.starts_with("OTEL_") && OTEL_CREDENTIALS.iter().any(|end| name.ends_with(end))
 }

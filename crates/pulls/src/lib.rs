@@ -17,11 +17,14 @@ mod review;
 mod secrets;
 mod settings;
 mod shadow;
+mod stage;
 mod summary;
 mod surroundings;
 mod update;
 
 pub use error::PullError;
-pub use review::{Audience, Delivery, PullReview};
+pub use review::{Delivery, PullReview};
 pub use settings::{Ceiling, DEFAULT_MAX_COMMENTS, MOST_COMMENTS};
+pub use shadow::Drawer;
+pub use stage::{Audience, Stage};
 pub use surroundings::Surroundings;

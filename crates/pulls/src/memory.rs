@@ -32,6 +32,9 @@ pub(crate) struct Memory {
     pub(crate) head: String,
     /// What the reviews that were published have cost.
     pub(crate) spent: Money,
+    /// The last review that has a name, and its part of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) last_bill: Option<(String, Money)>,
     /// The fingerprints of the files that were reviewed in full.
     pub(crate) reviewed: BTreeSet<String>,
     pub(crate) records: Vec<Record>,
@@ -84,6 +87,17 @@ impl Memory {
             }
             None => self.records.push(posted),
         }
+    }
+
+    /// A review with a name gives its whole cost each time that it is published.
+    pub(crate) fn charge(&mut self, review: Option<&String>, cost: Money) {
+        let counted = self.last_bill.take().filter(|(last, _)| Some(last) == review);
+        self.spent += cost - counted.map_or(Money::ZERO, |(_, cost)| cost);
+        self.last_bill = review.map(|name| (name.clone(), cost));
+    }
+
+    pub(crate) fn findings(&self) -> Vec<Earlier> {
+        self.records.iter().map(|record| record.finding.clone()).collect()
     }
 
     pub(crate) fn with(&self, standing: Standing) -> impl Iterator<Item = &Record> {

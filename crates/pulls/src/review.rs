@@ -1,32 +1,19 @@
 //! One review of one commit of a pull request, from its plan to its status.
 
-use std::{collections::BTreeMap, fs::File, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fs::File, sync::Arc};
 
-use fleet_forge::{Board, Forge, Pull, State};
-use fleet_review::{History, Plan, Report, Standing, Status};
+use fleet_forge::{Forge, State};
+use fleet_review::{Earlier, History, Plan, Report, Standing, Status};
 use serde::Serialize;
 
 use crate::{
-    Ceiling, PullError, Surroundings,
+    Audience, Ceiling, PullError, Stage, Surroundings,
     anchors::Anchors,
     change::{self, blocking},
     comment::Drafter,
     memory::Memory,
-    poster::Poster,
     settings::Settings,
-    shadow::Shadow,
 };
-
-/// Who is shown a review.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Audience {
-    /// Only the caller. The whole change is reviewed.
-    Caller,
-    /// A file in the state folder, which stands in for the pull request.
-    Shadow,
-    /// The pull request, unless its repository asks for shadow mode.
-    Pull,
-}
 
 /// What publishing a report did.
 #[derive(Clone, Debug, Serialize)]
@@ -46,15 +33,10 @@ pub struct Delivery {
     /// Those that a person set aside.
     pub dismissed: usize,
     /// The file that was written instead of the pull request.
-    pub shadow: Option<PathBuf>,
-}
-
-/// The pull request, and where its review is shown.
-struct Stage {
-    forge: Arc<dyn Forge>,
-    pull: Pull,
-    poster: Option<Poster>,
-    shadow: Option<PathBuf>,
+    pub shadow: Option<String>,
+    /// The findings of all its reviews.
+    #[serde(skip)]
+    pub findings: Vec<Earlier>,
 }
 
 /// A planned review. No other that shares the state folder can show one on the same pull request while it lives.
@@ -73,17 +55,6 @@ struct Planned {
 }
 
 impl Stage {
-    fn show_to(&mut self, audience: Audience, around: &Surroundings) {
-        let (url, suggestions) = (self.forge.url().to_owned(), self.forge.suggestions());
-        self.shadow = (audience == Audience::Shadow).then(|| around.file_for(&url, "shadow.json"));
-        let board: Arc<dyn Board> = match self.shadow.clone() {
-            Some(file) => Arc::new(Shadow { file, url, suggestions }),
-            None => self.forge.clone(),
-        };
-        let (head, secrets) = (self.pull.head.clone(), around.secrets.clone());
-        self.poster = (audience != Audience::Caller).then_some(Poster { board, head, secrets });
-    }
-
     async fn plan(
         &mut self,
         around: &Surroundings,
@@ -98,7 +69,7 @@ impl Stage {
         })
         .await?;
         if settings.is_shadow && self.poster.is_some() {
-            self.show_to(Audience::Shadow, around);
+            self.show_to(Audience::Shadow);
         }
         let memory = match &self.poster {
             Some(poster) => poster.recall().await?.memory,
@@ -109,25 +80,25 @@ impl Stage {
             .filter(|(_, fingerprint)| !options.fresh && memory.reviewed.contains(*fingerprint));
         let history = History {
             unchanged: unchanged.map(|(path, _)| path.clone()).collect(),
-            findings: memory.records.iter().map(|record| record.finding.clone()).collect(),
+            findings: memory.findings(),
         };
         let (url, catalog) = (self.forge.url().to_owned(), around.catalog.clone());
         let plan = blocking(move || Plan::after(history, change, &url, options, &catalog)).await?;
         Ok(Planned { plan, settings, memory, fingerprints, anchors })
     }
 
-    /// The caller has an error to report already, and a status that cannot be set is not green either.
-    async fn abandon(&self, cause: &str) {
-        let Some(poster) = &self.poster else { return };
-        let _ = poster.set_status(State::Error, "Review failed.").await;
-        let Ok(recalled) = poster.recall().await else { return };
-        // The summary may be a newer commit's by now.
-        let is_ours = |head: &String| *head == self.pull.head;
-        if is_ours(&recalled.memory.head)
-            || self.forge.describe().await.is_ok_and(|now| is_ours(&now.head))
-        {
-            let headline = format!("Review failed: {}.", cause.trim_end_matches('.'));
-            let _ = poster.write_summary(&recalled, &headline, &recalled.memory, None).await;
+    /// As [`PullReview::prepare`], for a caller who sees to it that no other review has this pull request.
+    pub async fn prepare(
+        mut self,
+        around: &Surroundings,
+        ceiling: Ceiling,
+    ) -> Result<PullReview, PullError> {
+        match self.plan(around, ceiling).await {
+            Ok(planned) => Ok(PullReview { stage: self, planned, _lock: None }),
+            Err(error) => {
+                self.abandon(&error.to_string()).await;
+                Err(error)
+            }
         }
     }
 }
@@ -145,15 +116,14 @@ impl PullReview {
         if audience == Audience::Pull && !pull.is_open {
             return Err(PullError::Closed);
         }
-        let mut stage = Stage { forge, pull, poster: None, shadow: None };
-        stage.show_to(audience, around);
-        match stage.plan(around, ceiling).await {
-            Ok(planned) => Ok(Self { stage, planned, _lock: lock }),
-            Err(error) => {
-                stage.abandon(&error.to_string()).await;
-                Err(error)
-            }
-        }
+        let shadow = Arc::new(around.file_for(forge.url(), "shadow.json"));
+        let stage = Stage::new(forge, pull, around, audience, shadow);
+        Ok(Self { _lock: lock, ..stage.prepare(around, ceiling).await? })
+    }
+
+    /// Where it is shown.
+    pub fn stage(&self) -> &Stage {
+        &self.stage
     }
 
     /// What is left to review.
@@ -178,13 +148,14 @@ impl PullReview {
     ///
     /// After an error, [`abandon`](Self::abandon) the review. The next one posts what is missing.
     pub async fn publish(&self, report: &mut Report) -> Result<Option<Delivery>, PullError> {
-        let (Stage { forge, pull, poster, shadow }, planned) = (&self.stage, &self.planned);
+        let (Stage { forge, pull, poster, shadow, is_shadow, name, .. }, planned) =
+            (&self.stage, &self.planned);
         planned.settings.sift(report);
         let Some(poster) = poster else { return Ok(None) };
         // Gitea counts a comment's line in the newest commit, whichever it is told.
         match forge.describe().await? {
             now if now.head != pull.head => return Err(PullError::Superseded),
-            now if !now.is_open && shadow.is_none() => return Err(PullError::Closed),
+            now if !now.is_open && !is_shadow => return Err(PullError::Closed),
             _ => {}
         }
         let (mut memory, allowed) = (planned.memory.clone(), &planned.settings.allowed);
@@ -197,7 +168,7 @@ impl PullReview {
         memory.follow_earlier(report);
         let drafts = memory.add_new(report, &drafter, allowed.max_comments as usize);
         memory.note_reviewed(report, &planned.fingerprints);
-        memory.spent += report.cost.total;
+        memory.charge(name.as_ref(), report.cost.total);
 
         // The summary says which files need no second look, and the status that all is shown. So they come last.
         let recalled = poster.recall().await?;
@@ -223,7 +194,8 @@ impl PullReview {
             open: count(Standing::Open),
             fixed: count(Standing::Fixed),
             dismissed: count(Standing::Dismissed),
-            shadow: shadow.clone(),
+            shadow: is_shadow.then(|| shadow.name()),
+            findings: memory.findings(),
         }))
     }
 }

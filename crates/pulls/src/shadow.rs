@@ -1,15 +1,26 @@
-//! A board in a file, which shows what would have been posted.
+//! A board that only Fleet sees, which shows what would have been posted.
 
-use std::{fs, io, path::PathBuf};
+use std::{fmt::Display, io, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use fleet_forge::{Anchor, Board, Comment, Draft, ForgeError, State, Suggestions, Thread};
 use serde::{Deserialize, Serialize};
 
-use crate::change::blocking;
+/// Where one pull request's shadow is kept.
+#[async_trait]
+pub trait Drawer: Send + Sync {
+    /// What was last written.
+    async fn read(&self) -> io::Result<Option<String>>;
+
+    /// Replaces that, or changes nothing.
+    async fn write(&self, page: String) -> io::Result<()>;
+
+    /// What people know it by.
+    fn name(&self) -> String;
+}
 
 pub(crate) struct Shadow {
-    pub(crate) file: PathBuf,
+    pub(crate) drawer: Arc<dyn Drawer>,
     pub(crate) url: String,
     pub(crate) suggestions: Suggestions,
 }
@@ -43,31 +54,42 @@ impl Page {
     }
 }
 
+#[async_trait]
+impl Drawer for PathBuf {
+    async fn read(&self) -> io::Result<Option<String>> {
+        match tokio::fs::read_to_string(self).await {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(Some),
+        }
+    }
+
+    async fn write(&self, page: String) -> io::Result<()> {
+        let new = self.with_extension("new");
+        tokio::fs::write(&new, page).await?;
+        tokio::fs::rename(new, self).await
+    }
+
+    fn name(&self) -> String {
+        self.display().to_string()
+    }
+}
+
 impl Shadow {
-    fn failed(&self, cause: &io::Error) -> ForgeError {
-        ForgeError::Blocked(format!(
-            "cannot use the shadow record {}: {cause}",
-            self.file.display()
-        ))
+    fn failed(&self, cause: impl Display) -> ForgeError {
+        ForgeError::Blocked(format!("cannot use the shadow record {}: {cause}", self.drawer.name()))
     }
 
     async fn read(&self) -> Result<Page, ForgeError> {
-        match tokio::fs::read(&self.file).await {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Page::default()),
-            read => (read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)))
-                .map_err(|cause| self.failed(&cause)),
-        }
+        let text = self.drawer.read().await.map_err(|cause| self.failed(cause))?;
+        let page = text.as_deref().map(serde_json::from_str).transpose();
+        Ok(page.map_err(|cause| self.failed(cause))?.unwrap_or_default())
     }
 
     async fn change(&self, change: impl FnOnce(&mut Page)) -> Result<(), ForgeError> {
         let mut page = Page { url: self.url.clone(), ..self.read().await? };
         change(&mut page);
-        let (file, new) = (self.file.clone(), self.file.with_extension("new"));
-        let writing = blocking(move || {
-            fs::write(&new, serde_json::to_vec_pretty(&page)?)?;
-            fs::rename(new, file)
-        });
-        writing.await.map_err(|cause| self.failed(&cause))
+        let text = serde_json::to_string_pretty(&page).map_err(|cause| self.failed(cause))?;
+        self.drawer.write(text).await.map_err(|cause| self.failed(cause))
     }
 }
 

@@ -42,7 +42,7 @@ pub use earlier::{Earlier, History, Standing};
 pub use error::ReviewError;
 pub use finding::{Dropped, ExcerptLine, Finding, Severity, Side};
 pub use mark::Mark;
-pub use pipeline::review;
+pub use pipeline::{lasting_part, review, reviewer_scope};
 pub use plan::{
     DEFAULT_BUDGET, DEFAULT_MODEL, DEFAULT_PARALLEL, Options, Outline, PartOutline, Plan,
 };

@@ -29,6 +29,18 @@ use crate::{
     tools::{self, BASH, READING_TOOLS, REPORT_FINDING, VERDICT},
 };
 
+const WHOLE: &str = "review";
+
+/// The scope of what a reviewer's steps cost, with the verifying of its findings.
+pub fn reviewer_scope(name: &str) -> ScopeId {
+    ScopeId::new(WHOLE).part(name)
+}
+
+/// For a scope that outlasts one run of a review, what follows the whole review's name in its own: nothing, or a slash and more.
+pub fn lasting_part(scope: &ScopeId) -> Option<&str> {
+    scope.as_str().strip_prefix(WHOLE)
+}
+
 /// Carries out a plan, on a fleet that has the [`host`](crate::host) and the plan's [`ledger`](Plan::ledger).
 ///
 /// `interrupt` ends the review early, with a report of what it has. It needs a multi-threaded runtime.
@@ -43,7 +55,7 @@ pub async fn review(
         true => None,
         false => Checkout::create(&config.state_dir, plan, interrupt).await?,
     };
-    let every_run = ScopeId::new("review");
+    let every_run = ScopeId::new(WHOLE);
     let Some(checkout) = checkout else {
         let cost = Cost::new(&Spend::default(), &fleet.spend(&every_run).await?);
         return Ok(Report::new(plan, earlier::carry_all(plan), never_begun(plan), cost));
@@ -157,6 +169,7 @@ impl Pipeline<'_> {
                 } else {
                     format!("part {}: {}", index + 1, reviewer.name)
                 },
+                reviewer: reviewer.name.clone(),
                 fingerprint: digest([&part.fingerprint, &text]),
                 spec: self.spec(
                     prompt::REVIEWER_SYSTEM,
@@ -258,6 +271,7 @@ impl Pipeline<'_> {
                 finding.excerpt.iter().map(|line| line.text.as_str()).collect();
             Step {
                 name: format!("{}:{}", finding.path, finding.line),
+                reviewer: finding.reviewers.first().cloned().unwrap_or_default(),
                 fingerprint: digest([
                     &part.fingerprint,
                     &prompt::verifier_task(finding, None),

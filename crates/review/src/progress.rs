@@ -1,6 +1,6 @@
 //! News of a review while it runs.
 
-use fleet_protocol::Money;
+use fleet_protocol::{AgentId, Money};
 
 /// Hears of a review's progress. It must not block.
 pub type Watcher<'a> = &'a (dyn Fn(Progress) + Sync);
@@ -37,6 +37,8 @@ pub enum Progress {
     Began(Stage, Vec<String>),
     /// News of the step with this index in the current round.
     Step(usize, Activity),
+    /// The step with this index has this agent, who works for this reviewer or checks its finding.
+    Assigned(usize, AgentId, String),
     /// So much more was spent.
     Spent(Money),
 }

@@ -23,7 +23,7 @@ use crate::{
     claim::Answer,
     digest::digest,
     replay::Replays,
-    reuse,
+    reuse, reviewer_scope,
     shortfall::Shortfall,
     tools::{BASH, REPORT_FINDING, VERDICT},
 };
@@ -40,6 +40,8 @@ pub(crate) struct Siblings {
 
 pub(crate) struct Step<'a> {
     pub(crate) name: String,
+    /// Whose cost it counts as.
+    pub(crate) reviewer: String,
     /// Stands for the prompt in the step's id, without line numbers.
     pub(crate) fingerprint: String,
     pub(crate) spec: Arc<AgentSpec>,
@@ -78,7 +80,7 @@ pub(crate) struct Runner<'a> {
 
 enum Attempt {
     Run(AgentId),
-    Reuse(StepResult),
+    Reuse(AgentId, StepResult),
 }
 
 impl Stage {
@@ -137,8 +139,12 @@ impl Runner<'_> {
         let failed = |error: BusError| {
             StepResult::new(stage, &Ending::Failed(FailureKind::Crashed, error.to_string()), &[])
         };
-        let result = match self.find_attempt(stage, id).await {
-            Ok(Attempt::Reuse(result)) => {
+        let attempt = self.find_attempt(stage, id).await;
+        if let Ok(Attempt::Reuse(agent, _) | Attempt::Run(agent)) = &attempt {
+            (self.watcher)(Progress::Assigned(index, agent.clone(), step.reviewer.clone()));
+        }
+        let result = match attempt {
+            Ok(Attempt::Reuse(_, result)) => {
                 tell(Activity::Done { reused: true });
                 return result;
             }
@@ -178,7 +184,7 @@ impl Runner<'_> {
             && (success.is_some() || stopped)
             && self.reads_are_unchanged(&last).await;
         Ok(match (holds, success) {
-            (true, Some(result)) => Attempt::Reuse(result),
+            (true, Some(result)) => Attempt::Reuse(attempt(next - 1), result),
             (true, None) => Attempt::Run(attempt(next - 1)),
             (false, _) => Attempt::Run(attempt(next)),
         })
@@ -223,7 +229,7 @@ impl Runner<'_> {
             prompt: step.prompt.clone(),
             workspace: self.workspace_spec.clone(),
             stream_events: false,
-            shared_scopes: scopes.to_vec(),
+            shared_scopes: [scopes, &[reviewer_scope(&step.reviewer)]].concat(),
         };
         let ending = match self.fleet.start(order).await {
             Ok(run) => self.follow(run, warm, tell).await,

@@ -40,7 +40,9 @@ pub struct Order {
 /// A bus, a coordinator and a worker. Dropping it kills its agents, which stay resumable.
 pub struct Fleet {
     ports: Ports,
-    coordinator: Coordinator,
+    /// Where its own scopes are kept.
+    books: Arc<dyn Budget>,
+    coordinator: Option<Coordinator>,
     mailer: Mailer,
     /// The larger fleet that it draws on, and the task that takes that fleet's orders.
     joined: Option<(Arc<Joined>, AbortOnDropHandle<()>)>,
@@ -86,7 +88,23 @@ impl Fleet {
         let ports =
             Ports { bus, budget, model, catalog: config.catalog.clone(), host: host.into() };
         let worker = Worker::with_ports(ports.clone(), None, Semaphore::MAX_PERMITS).await?;
-        Ok(Self { ports, coordinator, mailer, joined, _worker: worker })
+        let (books, coordinator) = (Arc::new(coordinator.clone()), Some(coordinator));
+        Ok(Self { ports, books, coordinator, mailer, joined, _worker: worker })
+    }
+
+    /// As [`on_bus`](Self::on_bus), with no ledger of its own.
+    pub async fn drawing_on(
+        bus: Arc<dyn Bus>,
+        budget: Arc<dyn Budget>,
+        config: &Config,
+        host: Host,
+    ) -> Result<Self, SetupError> {
+        let (model, books) = (Model::connect(config.endpoint.clone())?.into(), budget.clone());
+        let mailer = Mailer { bus: bus.clone(), runs: Arc::default() };
+        let ports =
+            Ports { bus, budget, model, catalog: config.catalog.clone(), host: host.into() };
+        let worker = Worker::with_ports(ports.clone(), None, Semaphore::MAX_PERMITS).await?;
+        Ok(Self { ports, books, coordinator: None, mailer, joined: None, _worker: worker })
     }
 
     /// Models and prices.
@@ -108,14 +126,14 @@ impl Fleet {
     pub async fn new_scope(&self, limit: Option<Money>) -> Result<ScopeId, Unavailable> {
         let scope = ScopeId::new(Uuid::new_v4().to_string());
         if let Some(amount) = limit {
-            self.coordinator.send(Command::Limit(scope.clone(), Limit::forever(amount))).await?;
+            self.books.send(Command::Limit(scope.clone(), Limit::forever(amount))).await?;
         }
         Ok(scope)
     }
 
     /// What a scope has spent.
     pub async fn spend(&self, scope: &ScopeId) -> Result<Spend, Unavailable> {
-        self.coordinator.spend(scope).await
+        self.books.spend(scope).await
     }
 
     /// An agent's journal, which is empty if it never started.
@@ -159,13 +177,15 @@ impl Fleet {
         }
         let coordinator = self.coordinator.clone();
         drop(self);
-        coordinator.stopped().await;
+        if let Some(coordinator) = coordinator {
+            coordinator.stopped().await;
+        }
     }
 }
 
 impl Drop for Fleet {
     fn drop(&mut self) {
-        self.coordinator.stop();
+        self.coordinator.iter().for_each(Coordinator::stop);
     }
 }
 

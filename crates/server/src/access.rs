@@ -50,6 +50,11 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Problem> {
     })
 }
 
+/// Says what is wrong with a team's name.
+pub fn check_team(name: &str) -> Result<(), String> {
+    check_name("a team's name", name).map_err(|Problem(_, cause)| cause)
+}
+
 /// A request from someone whom the fleet knows.
 pub(crate) struct Caller {
     pub(crate) server: Arc<Server>,

@@ -10,10 +10,12 @@ mod fleet;
 mod joins;
 mod metrics;
 mod problem;
+mod reviews;
 mod routes;
 mod routing;
 mod runs;
 mod trends;
+mod webhooks;
 mod worker_port;
 
 use std::{
@@ -21,7 +23,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-pub use access::{AdminToken, new_secret};
+pub use access::{AdminToken, check_team, new_secret};
 use fleet_api::Ceiling;
 use fleet_budget::Catalog;
 use fleet_bus::locked;
@@ -40,6 +42,8 @@ pub struct Server {
     pub jaeger_url: Option<String>,
     /// What submitters may ask for.
     pub ceiling: Ceiling,
+    /// The forges whose webhooks it takes.
+    pub webhooks: fleet_forge::Webhooks,
     /// Models and prices.
     pub catalog: Arc<Catalog>,
     /// Its way to the coordinator, while it has one.

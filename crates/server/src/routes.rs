@@ -6,9 +6,9 @@ use axum::{Router, http::Method, routing::get};
 use fleet_api::Role::{Admin, Member, Viewer};
 
 use crate::{
-    Server, access, agents, audit, budget, dashboard, events, fleet, joins,
+    Server, access, agents, audit, budget, dashboard, events, fleet, joins, reviews,
     routing::{Route, Routes},
-    runs, trends,
+    runs, trends, webhooks,
 };
 
 #[rustfmt::skip]
@@ -26,6 +26,10 @@ pub(crate) fn router() -> Router<Arc<Server>> {
         .json(post("/v1/runs/{id}/messages", Member, "Send a run another prompt, once for each Idempotency-Key"), runs::send)
         .json(post("/v1/runs/{id}/cancel", Member, "Stop a run"), runs::cancel)
         .json(post("/v1/runs/{id}/resume", Member, "Take a stopped run up again"), runs::resume)
+        .json(read("/v1/reviews", Viewer, "List the reviews of pull requests"), reviews::list)
+        .json(read("/v1/reviews/{id}", Viewer, "A review, with its steps and its report"), reviews::inspect)
+        .json(read("/v1/reviews/{id}/transcript", Viewer, "The messages of one of its steps"), reviews::transcript)
+        .json(read("/v1/usefulness", Viewer, "What came of each reviewer's findings"), reviews::usefulness)
         .json(read("/v1/approvals", Viewer, "List the calls that wait for approval"), fleet::approvals)
         .json(post("/v1/approvals/{id}", Member, "Allow or deny a call"), fleet::decide)
         .json(read("/v1/budget", Viewer, "Limits, and what has been spent"), budget::report)
@@ -44,6 +48,7 @@ pub(crate) fn router() -> Router<Arc<Server>> {
         .json(post("/v1/joins/{id}/holds", Member, "Ask leave for one of its calls"), joins::hold)
         .json(post("/v1/joins/{id}/news", Member, "Report on it"), joins::hear)
         .finish()
+        .route("/webhooks/{forge}", axum::routing::post(webhooks::receive))
         .route("/healthz", get(async || "ok\n"))
         .route("/metrics", get(crate::metrics::scrape))
         .route("/readyz", get(fleet::ready))

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
+    body::{Body, Bytes},
     extract::{FromRequestParts, Query, RawPathParams, Request, State},
     http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
@@ -161,6 +162,12 @@ impl Routes {
     }
 }
 
+pub(crate) async fn read_body(body: Body) -> Result<Bytes, Problem> {
+    let limit = format!("a body has at most {} MiB", MAX_BODY_BYTES >> 20);
+    let read = axum::body::to_bytes(body, MAX_BODY_BYTES).await;
+    read.map_err(|_| Problem(StatusCode::PAYLOAD_TOO_LARGE, limit))
+}
+
 /// The body is read only for a caller who is known.
 async fn read<I: DeserializeOwned>(
     server: Arc<Server>,
@@ -177,12 +184,7 @@ async fn read<I: DeserializeOwned>(
             Query::try_from_uri(&head.uri).map_err(|it| Problem::bad(it.body_text()))?.0,
         ));
     }
-    let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| {
-        Problem(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("a body has at most {} MiB", MAX_BODY_BYTES >> 20),
-        )
-    })?;
+    let body = read_body(body).await?;
     let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii();
     let mut reader =
         serde_json::Deserializer::from_slice(if text.is_empty() { b"{}" } else { text });

@@ -18,6 +18,7 @@ mod mcp;
 mod places;
 mod prompts;
 mod repository_review;
+mod review_service;
 mod sandbox;
 mod settings;
 mod settings_json;
@@ -31,6 +32,7 @@ pub use front_matter::{FrontMatterError, parse_front_matter};
 pub use instructions::{MAX_IMPORT_DEPTH, MAX_INSTRUCTION_BYTES};
 pub use load::{load, load_denying};
 pub use repository_review::{PathRule, RepositoryReview, parse_repository_review};
+pub use review_service::{ReviewRules, ReviewService, load_review_service};
 pub use settings::{
     AgentDefaults, CommandFile, Request, ReviewDefaults, SettingSource, Settings, SkillFile,
     WebSettings,

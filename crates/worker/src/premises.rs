@@ -53,6 +53,11 @@ impl Premises {
         self.number
     }
 
+    /// The folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub(crate) async fn lease_to(&self, run: &AgentId) -> Tenancy {
         let turn = {
             let mut turns = locked(&self.turns);

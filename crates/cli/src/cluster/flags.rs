@@ -56,6 +56,9 @@ pub(crate) struct WorkerFlags {
     #[arg(long, value_name = "N", env = "FLEET_SLOTS", default_value_t = 64)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
     pub(super) slots: usize,
+    /// How many pull requests are reviewed here at once
+    #[arg(long, value_name = "N", env = "FLEET_REVIEW_SLOTS", default_value_t = 8)]
+    pub(super) review_slots: u16,
     /// How long SIGTERM waits for calls and tools before it hands their agents on
     #[arg(long, value_name = "SECONDS", env = "FLEET_DRAIN_SECS", default_value_t = 120)]
     pub(super) drain_secs: u32,
@@ -124,6 +127,8 @@ pub(crate) struct ServeFlags {
     pub(super) jaeger_url: Option<String>,
     #[command(flatten)]
     pub(super) worker: WorkerFlags,
+    #[command(flatten)]
+    pub(super) review: super::reviews::ReviewFlags,
 }
 
 impl ServeFlags {

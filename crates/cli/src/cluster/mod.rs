@@ -1,6 +1,7 @@
 //! The processes of a fleet: `fleet serve` and `fleet worker`.
 
 mod flags;
+mod reviews;
 mod serve;
 mod watching;
 
@@ -95,9 +96,11 @@ pub(crate) async fn work(
     let (config, stop) = (Config::from_env()?, CancellationToken::new());
     let premises = Premises::take(&config)?;
     let terms = flags.terms(&config, &premises);
+    let reviewing = reviews::Reviewing::open(&flags, &config, &premises, &terms)?;
     let shift = async |bus: Arc<NatsBus>| {
         log(format!("worker {} is taking work, with {} slots", terms.name, terms.slots));
-        Ok(fleet_worker::work(bus, &config, &premises, &terms, &stop).await?)
+        let runs = fleet_worker::work(bus.clone(), &config, &premises, &terms, &stop);
+        Ok(reviewing.beside(bus, &stop, runs).await?)
     };
     let answering = async {
         let Some(address) = listen else { return std::future::pending().await };

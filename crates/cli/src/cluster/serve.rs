@@ -18,7 +18,11 @@ use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::{RETRY_DELAY, ServeFlags, log, under_leases, until_signalled, watching};
+use super::{
+    RETRY_DELAY, ServeFlags, log,
+    reviews::{Reviewing, keep_docket},
+    under_leases, until_signalled, watching,
+};
 
 const SECONDS_PER_DAY: u64 = 86_400;
 const SHORTEST_SAFE_TOKEN: usize = 16;
@@ -29,6 +33,7 @@ const LAST_ANSWERS: Duration = Duration::from_secs(5);
 struct Post {
     server: Arc<Server>,
     policy: Policy,
+    reviews: fleet_docket::Policy,
     /// The fleet's limit by the flags, until the coordinator has it.
     limit: Mutex<Option<Limit>>,
     /// Printed once the API can be used.
@@ -63,6 +68,7 @@ pub(crate) async fn serve(flags: ServeFlags) -> anyhow::Result<ExitCode> {
         metrics_token: watching::metrics_token(&variables),
         jaeger_url: flags.jaeger_url.clone(),
         ceiling: flags.ceiling(),
+        webhooks: fleet_forge::Webhooks::from_variables(&|name| variables.text(name))?,
         catalog: variables.catalog()?.into(),
         link: Mutex::default(),
         stop: CancellationToken::new(),
@@ -74,8 +80,14 @@ pub(crate) async fn serve(flags: ServeFlags) -> anyhow::Result<ExitCode> {
         keep: Duration::from_secs(u64::from(flags.keep_days) * SECONDS_PER_DAY),
     };
     let limit = flags.budget_usd.map(|amount| Limit { amount, period: flags.budget_period });
-    let post =
-        Post { server: server.into(), policy, limit: limit.into(), greeting: greeting.into() };
+    let reviews = flags.review.policy(&variables, &policy)?;
+    let post = Post {
+        server: server.into(),
+        policy,
+        reviews,
+        limit: limit.into(),
+        greeting: greeting.into(),
+    };
     let stop = CancellationToken::new();
     let serving = async {
         match &nats {
@@ -137,14 +149,17 @@ impl Post {
         let office =
             office.context("another `fleet serve` has this state folder; set FLEET_STATE_DIR")?;
         let premises = Premises::take(&config)?;
+        let terms = flags.worker.terms(&config, &premises);
+        let reviewing = Reviewing::open(&flags.worker, &config, &premises, &terms)?;
         let working = async {
             self.open(Link(bus.clone())).await?;
-            let terms = flags.worker.terms(&config, &premises);
-            Ok(fleet_worker::work(bus.clone(), &config, &premises, &terms, stop).await?)
+            let runs = fleet_worker::work(bus.clone(), &config, &premises, &terms, stop);
+            Ok(reviewing.beside(bus.clone(), stop, runs).await?)
         };
         tokio::select! {
             biased;
             cause = Box::pin(office.hold()) => Err(cause.into()),
+            cause = keep_docket(bus.clone(), &self.reviews) => Err(cause),
             done = Box::pin(self.answer(listener, working)) => done,
         }
     }
@@ -162,7 +177,11 @@ impl Post {
                 let _ = self.open(Link(bus.clone())).await;
                 answered.cancelled().await;
             };
-            tokio::select! { () = opening => Ok(()), error = self.stand(bus.clone()) => Err(error) }
+            tokio::select! {
+                () = opening => Ok(()),
+                error = self.stand(bus.clone()) => Err(error),
+                error = keep_docket(bus.clone(), &self.reviews) => Err(error),
+            }
         };
         let answering = async {
             let _answered = answered.drop_guard_ref();

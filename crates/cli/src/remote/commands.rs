@@ -34,6 +34,10 @@ pub(crate) enum RemoteCommand {
     Resume(WithJson<Resume>),
     /// List the tool calls that wait for approval, or answer one
     Approve(WithJson<Approve>),
+    /// List the fleet's reviews of pull requests, or show one
+    Reviews(WithJson<super::reviews::Reviews>),
+    /// Show what came of each reviewer's findings, and what they cost
+    Usefulness(WithJson<super::reviews::Whose>),
     /// Show the fleet's spend, or change a limit
     Budget(WithJson<Budget>),
     /// Make, list and revoke tokens
@@ -45,7 +49,7 @@ pub(crate) enum RemoteCommand {
 }
 
 /// An id goes into a path.
-fn id(text: &str) -> Result<String, &'static str> {
+pub(super) fn id(text: &str) -> Result<String, &'static str> {
     let is_id = text.len() == 36 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
     is_id.then(|| text.to_lowercase()).ok_or("an id is a UUID")
 }

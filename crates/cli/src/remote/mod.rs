@@ -3,6 +3,7 @@
 mod admin;
 mod commands;
 mod logs;
+mod reviews;
 mod runs;
 
 use std::{
@@ -40,6 +41,8 @@ pub(crate) async fn run(command: RemoteCommand) -> anyhow::Result<ExitCode> {
         RemoteCommand::Cancel(WithJson { command, json }) => to(json).cancel(command).await,
         RemoteCommand::Resume(WithJson { command, json }) => to(json).resume(command).await,
         RemoteCommand::Approve(WithJson { command, json }) => to(json).approve(command).await,
+        RemoteCommand::Reviews(WithJson { command, json }) => to(json).reviews(command).await,
+        RemoteCommand::Usefulness(WithJson { command, json }) => to(json).usefulness(command).await,
         RemoteCommand::Budget(WithJson { command, json }) => to(json).budget(command).await,
         RemoteCommand::Token(WithJson { command, json }) => to(json).token(command).await,
         RemoteCommand::Pause(WithJson { command, json }) => to(json).pause(command).await,

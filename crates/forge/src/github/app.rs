@@ -15,7 +15,12 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::{ForgeError, Retries, api::Api, board::Id};
+use crate::{
+    ForgeError, Retries,
+    api::{Api, Credential},
+    board::Id,
+    survey::Repository,
+};
 
 const ID: &str = "GITHUB_APP_ID";
 const KEY: &str = "GITHUB_APP_PRIVATE_KEY";
@@ -41,6 +46,11 @@ pub(super) struct Identity {
 struct Grant {
     token: String,
     expires_at: String,
+}
+
+#[derive(Deserialize)]
+struct Installed {
+    repositories: Vec<Repository>,
 }
 
 fn parse_key(pem: &str) -> Option<RsaKeyPair> {
@@ -90,7 +100,7 @@ impl App {
         body: Option<&Value>,
     ) -> Result<T, ForgeError> {
         // A claim that was made before a long pause would have expired.
-        api.pace.wait().await?;
+        api.wait_for_turn(false).await?;
         let method = if body.is_some() { Method::POST } else { Method::GET };
         api.send_as(Some(&self.claim()?), method, path, body).await?.json()
     }
@@ -118,6 +128,25 @@ impl App {
         let (token, expiry) = (SecretString::from(token), expires_at.parse::<Timestamp>());
         tokens.insert(repository.clone(), (token.clone(), expiry.map_or(0, Timestamp::as_second)));
         Ok(token)
+    }
+
+    /// Those of all its installations, each of which lists its own.
+    pub(crate) async fn repositories(&self, api: &Api) -> Result<Vec<Repository>, ForgeError> {
+        let with =
+            |token: String| Api { credential: Credential::Token(token.into()), ..api.clone() };
+        let (mut all, only) = (Vec::new(), json!({"permissions": {"metadata": "read"}}));
+        for Id { id } in with(self.claim()?).list("app/installations?per_page=100").await? {
+            let path = format!("app/installations/{id}/access_tokens");
+            let Grant { token, .. } = match self.ask(api, &path, Some(&only)).await {
+                // It is suspended.
+                Err(error) if error.is_denied() => continue,
+                grant => grant?,
+            };
+            let (path, read) =
+                ("installation/repositories?per_page=100", |it: Installed| it.repositories);
+            all.extend(with(token).list_while(path, read, |_| true).await?);
+        }
+        Ok(all)
     }
 
     pub(crate) async fn forget_token(&self, repository: &str) {

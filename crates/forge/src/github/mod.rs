@@ -11,20 +11,19 @@ use tokio::sync::OnceCell;
 
 pub(crate) use self::app::App;
 use crate::{
-    Board, Comment, Draft, Forge, ForgeError, Pull, Remote, State, Suggestions, Thread,
+    Board, Comment, Draft, ForgeError, Person, State, Suggestions, Thread,
     api::{Api, Credential},
-    rest::{self, User, is_by},
+    rest::{self, Rest, is_by},
 };
 
+pub(crate) fn is_cloud(server: &str) -> bool {
+    let is_its =
+        |host: &str| host == "github.com" || (host.ends_with(".ghe.com") && !host.contains('/'));
+    server.strip_prefix("https://").is_some_and(is_its)
+}
+
 pub(crate) fn api_root(server: &str) -> String {
-    match server.strip_prefix("https://") {
-        Some(host)
-            if host == "github.com" || (host.ends_with(".ghe.com") && !host.contains('/')) =>
-        {
-            format!("https://api.{host}")
-        }
-        _ => format!("{server}/api/v3"),
-    }
+    if is_cloud(server) { server.replacen("://", "://api.", 1) } else { format!("{server}/api/v3") }
 }
 
 pub(crate) struct GitHub {
@@ -43,7 +42,7 @@ struct Posted {
     #[serde(default)]
     node_id: String,
     body: Option<String>,
-    user: Option<User>,
+    user: Option<Person>,
     in_reply_to_id: Option<u64>,
 }
 
@@ -62,7 +61,7 @@ impl GitHub {
             let identity = app.identity(&self.api).await?;
             return Ok(Me { login: format!("{}[bot]", identity.slug), app: Some(identity.id) });
         }
-        let login = match self.api.get::<User>("user").await {
+        let login = match self.api.get::<Person>("user").await {
             Err(error) if error.is_denied() => threads::bot_login(&self.api).await?.ok_or(error)?,
             user => user?.login,
         };
@@ -87,18 +86,9 @@ fn review_comment(Draft { anchor, body }: &Draft) -> Value {
     comment
 }
 
-#[async_trait]
-impl Forge for GitHub {
-    fn url(&self) -> &str {
-        &self.api.address.url
-    }
-
-    async fn describe(&self) -> Result<Pull, ForgeError> {
-        rest::describe(&self.api).await
-    }
-
-    async fn remote(&self) -> Result<Remote, ForgeError> {
-        self.api.remote("x-access-token", "pull").await
+impl Rest for GitHub {
+    fn api(&self) -> &Api {
+        &self.api
     }
 }
 

@@ -22,7 +22,13 @@ async fn ask(api: &Api, query: &str, variables: Value) -> Result<Value, ForgeErr
     let path = if api.root.ends_with("/v3") { "../graphql" } else { "graphql" };
     let body = json!({"query": query, "variables": variables});
     match api.call(Method::POST, path, Some(&body)).await {
-        Ok(answer) => Ok(answer.json::<Value>()?["data"].take()),
+        Ok(answer) => match answer.json::<Value>()? {
+            // It comes with a 200, and without the data every dismissed finding would look open.
+            said if said["errors"][0]["type"] == "RATE_LIMITED" => {
+                Err(ForgeError::Throttled { request: "a GraphQL query".to_owned() })
+            }
+            mut said => Ok(said["data"].take()),
+        },
         Err(error) if error.is_denied() => Ok(Value::Null),
         Err(error) => Err(error),
     }

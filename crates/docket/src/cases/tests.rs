@@ -1,0 +1,1 @@
+//! Orders of events that are hard to bring about from outside.

@@ -1,0 +1,88 @@
+//! What servers and workers say to the docket, and hear back.
+
+use std::collections::BTreeMap;
+
+use fleet_forge::{Address, News, Pull};
+use fleet_protocol::Moment;
+use serde::{Deserialize, Serialize};
+
+use crate::{Review, Rules};
+
+/// News of a pull request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Signal {
+    /// Which.
+    pub address: Address,
+    /// What happened.
+    pub news: News,
+    /// Names the webhook that told of it. A poll has none.
+    pub key: Option<String>,
+}
+
+/// A worker's call, which it repeats for as long as it lives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Roll {
+    /// Tells it from every other.
+    pub worker: String,
+    /// The forges that it has a credential for.
+    pub servers: Vec<String>,
+    /// How many reviews it takes at once.
+    pub slots: usize,
+    /// The reviews that it has, each with the newest of the same pull request that it knows of.
+    pub held: BTreeMap<u64, u64>,
+    /// Whether it can take a poll.
+    pub can_poll: bool,
+}
+
+/// The answer to a [`Roll`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Orders {
+    /// Reviews to take, each with its pull request.
+    pub offers: Vec<(u64, Address)>,
+    /// Reviews whose pull request has a newer one, with its number. Their workers should look at the forge.
+    pub doubts: Vec<(u64, u64)>,
+    /// A forge to look over.
+    pub poll: Option<Poll>,
+}
+
+/// A look for what webhooks missed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Poll {
+    /// The forge.
+    pub server: String,
+    /// Patterns of its repositories' names, each with the earliest activity that counts.
+    pub patterns: Vec<(String, Moment)>,
+}
+
+/// One worker's try at a review.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    /// The review.
+    pub number: u64,
+    /// Tells it from every other.
+    pub token: String,
+    /// The [`Roll::worker`].
+    pub worker: String,
+    /// That worker's name.
+    pub name: String,
+}
+
+/// What an attempt needs to know.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// The review.
+    pub review: Review,
+    /// The operator's rules, unless its repository is no longer reviewed.
+    pub rules: Option<Rules>,
+    /// The pull request as its summary now describes it, if that review came to an end.
+    pub reviewed: Option<Pull>,
+}
+
+/// What an attempt has learnt from the forge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    /// The pull request.
+    pub pull: Pull,
+    /// Whether the review is only recorded.
+    pub is_shadow: bool,
+}

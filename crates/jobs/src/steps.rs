@@ -1,0 +1,69 @@
+//! Runs a plan's steps on this worker, with the fleet's journals and budget.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use fleet_budget::{Command, Limit};
+use fleet_bus::EmbeddedBus;
+use fleet_docket::Review;
+use fleet_protocol::Money;
+use fleet_review::{Cost, Plan, Report, reviewer_scope, toolbox};
+use fleet_runtime::{Budget, Fleet};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    JobError, Shift,
+    annex::Annex,
+    diary::Diary,
+    purse::{Purse, Shortage, attempt_scope},
+};
+
+/// What an attempt's steps came to.
+pub(crate) struct Yield {
+    /// Its cost is that of all the review's attempts.
+    pub(crate) report: Report,
+    pub(crate) shortage: Option<Shortage>,
+    pub(crate) costs: BTreeMap<String, Money>,
+}
+
+/// Counts the calls that dead workers had in flight as unconfirmed. A step that is resumed corrects that from its journal.
+pub(crate) async fn bury_earlier_attempts(shift: &Shift, review: &Review) -> Result<(), JobError> {
+    for attempt in (1..review.attempts).rev().take(review.deaths as usize) {
+        shift.link.send(Command::Forget(attempt_scope(review, attempt))).await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn carry_out(
+    shift: &Shift,
+    review: &Review,
+    plan: &Plan,
+    diary: &Diary,
+    interrupt: &CancellationToken,
+) -> Result<Yield, JobError> {
+    let (config, link) = (&shift.shop.config, &shift.link);
+    // One limit for all attempts, so that neither a crash nor a deferral buys more.
+    link.send(Command::Limit(review.scope(), Limit::forever(plan.budget()))).await?;
+    let annex = Annex { fleet: link.0.clone(), local: EmbeddedBus::open(&config.state_dir)? };
+    let purse = Arc::new(Purse::new(shift, review));
+    let fleet = Fleet::drawing_on(Arc::new(annex), purse.clone(), config, toolbox().into()).await?;
+    let watcher = |progress| diary.note(progress);
+    let report = diary
+        .during(Box::pin(fleet_review::review(plan, &fleet, config, &watcher, interrupt)))
+        .await;
+    drop(fleet);
+    link.send(Command::Forget(attempt_scope(review, review.attempts))).await?;
+
+    let (mut report, mut costs) = (report??, BTreeMap::new());
+    for reviewer in diary.reviewers() {
+        costs.insert(reviewer.clone(), purse.spend(&reviewer_scope(&reviewer)).await?.total());
+    }
+    let Cost { total, unconfirmed, overrun, earlier, earlier_unconfirmed } = report.cost;
+    report.cost = Cost {
+        total: total + earlier,
+        unconfirmed: unconfirmed + earlier_unconfirmed,
+        overrun,
+        earlier: Money::ZERO,
+        earlier_unconfirmed: Money::ZERO,
+    };
+    Ok(Yield { report, shortage: purse.shortage(), costs })
+}

@@ -1,0 +1,62 @@
+//! Reading the reviews of pull requests.
+
+use fleet_api::{
+    Nothing, ReviewDetail, ReviewFilter, ReviewPage, ReviewSummary, Transcript, Usefulness,
+    UsefulnessFilter, WhichStep,
+};
+use fleet_docket::{Dossier, Review, desk};
+use fleet_protocol::AgentId;
+use fleet_registry::Refusal;
+use fleet_sdk::served::{Cursor, Story};
+use serde_json::json;
+
+use crate::{access::Caller, problem::Problem};
+
+fn team(caller: &Caller, asked: Option<String>) -> Result<Option<String>, Problem> {
+    match (caller.only_team(), asked) {
+        (Some(own), Some(asked)) if own != asked => {
+            Err(Problem::forbidden("only an admin may see another team's reviews"))
+        }
+        (own, asked) => Ok(own.or(asked)),
+    }
+}
+
+async fn summaries(caller: &Caller, reviews: &[Review]) -> Result<Vec<ReviewSummary>, Problem> {
+    let spends = caller.link.spends(reviews.iter().map(Review::scope).collect()).await?;
+    Ok(reviews.iter().zip(spends).map(|(review, spend)| review.summary(spend.total())).collect())
+}
+
+async fn find(caller: &Caller) -> Result<(Review, Dossier), Problem> {
+    let review = desk::FIND.ask(&*caller.link.0, &caller.target()).await??;
+    let dossier = Dossier::read(&*caller.link.0, &review).await?;
+    Ok((review, dossier))
+}
+
+pub(crate) async fn list(caller: Caller, filter: ReviewFilter) -> Result<ReviewPage, Problem> {
+    let filter = ReviewFilter { team: team(&caller, filter.team)?, ..filter };
+    let (reviews, next) = desk::LIST.ask(&*caller.link.0, &filter).await?;
+    Ok(ReviewPage { reviews: summaries(&caller, &reviews).await?, next })
+}
+
+pub(crate) async fn inspect(caller: Caller, _: Nothing) -> Result<ReviewDetail, Problem> {
+    let (review, Dossier { steps, report }) = find(&caller).await?;
+    let summary = summaries(&caller, &[review]).await?.remove(0);
+    Ok(ReviewDetail { summary, steps, report })
+}
+
+pub(crate) async fn transcript(caller: Caller, which: WhichStep) -> Result<Transcript, Problem> {
+    let (steps, bus) = (find(&caller).await?.1.steps, &*caller.link.0);
+    let step = steps.get(which.step).ok_or_else(|| Refusal::Unknown("step".to_owned()))?;
+    let mut story = Story::new(AgentId::new(step.agent.as_str()), false, Cursor::default());
+    story.fetch_root(bus).await?;
+    let told = story.advance(bus, u64::MAX).await?;
+    Ok(Transcript { messages: told.iter().map(|(_, message)| json!(message)).collect() })
+}
+
+pub(crate) async fn usefulness(
+    caller: Caller,
+    filter: UsefulnessFilter,
+) -> Result<Usefulness, Problem> {
+    let filter = UsefulnessFilter { team: team(&caller, filter.team)?, ..filter };
+    Ok(desk::USEFULNESS.ask(&*caller.link.0, &filter).await?)
+}

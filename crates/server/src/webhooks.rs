@@ -1,0 +1,57 @@
+//! `/webhooks/{forge}`, where a signature stands in for a token.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::{Path, Request, State},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use fleet_api::Receipt;
+use fleet_docket::{Signal, desk};
+use fleet_forge::{Event, WebhookError};
+use fleet_protocol::parse_choice;
+
+use crate::{
+    Server,
+    problem::Problem,
+    routing::{json, read_body},
+};
+
+/// Forges give up after 5 to 30 s, and do not try again.
+const PATIENCE: Duration = Duration::from_secs(25);
+
+impl From<WebhookError> for Problem {
+    fn from(error: WebhookError) -> Self {
+        let status = match error {
+            WebhookError::Off(_) => StatusCode::NOT_FOUND,
+            WebhookError::Forged(_) => StatusCode::UNAUTHORIZED,
+            WebhookError::Unreadable(_) => StatusCode::BAD_REQUEST,
+        };
+        Self(status, error.to_string())
+    }
+}
+
+/// An event that is of no interest succeeds too, because GitLab turns off a webhook that keeps failing.
+pub(crate) async fn receive(
+    State(server): State<Arc<Server>>,
+    Path(forge): Path<String>,
+    request: Request,
+) -> Result<Response, Problem> {
+    let receipt = tokio::time::timeout(PATIENCE, Box::pin(take(&server, &forge, request))).await;
+    let receipt = receipt.unwrap_or(Err(Problem::no_coordinator()))?;
+    Ok((StatusCode::ACCEPTED, json(&receipt)).into_response())
+}
+
+async fn take(server: &Server, forge: &str, request: Request) -> Result<Receipt, Problem> {
+    let kind = parse_choice(forge).map_err(|it| Problem(StatusCode::NOT_FOUND, it.to_string()))?;
+    let (head, body) = request.into_parts();
+    let body = read_body(body).await?;
+    let header =
+        |name: &str| head.headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    let Some(Event { address, key, news }) = server.webhooks.receive(kind, &header, &body)? else {
+        return Ok(Receipt { review: None, note: "This event needs no review.".to_owned() });
+    };
+    let signal = Signal { address, news, key: Some(key) };
+    Ok(desk::HEAR.ask(&*server.link()?.0, &signal).await??)
+}
