@@ -51,6 +51,7 @@ bench: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	cargo build --locked --release --workspace
 	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE)
 	$(TARGET)/release/fleet-bench-cluster --fleet $(TARGET)/release/fleet
+	$(TARGET)/release/fleet-bench-reviews --fleet $(TARGET)/release/fleet
 	cargo run --locked --release --example grants
 	scripts/test-images
 	cargo bench --locked --workspace --bench sandbox

@@ -30,6 +30,13 @@ mod pulls {
     mod life;
     mod posting;
     mod safety;
+    mod service {
+        mod budget;
+        mod faults;
+        mod gitea;
+        mod intake;
+        mod life;
+    }
     mod settings;
 }
 mod review {

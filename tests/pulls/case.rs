@@ -3,8 +3,8 @@
 use std::{fs, path::Path, process::Command};
 
 use fleet_testkit::{
-    Request, ScriptedModel,
-    forge::{Shown, TestForge},
+    Gate, Request, ScriptedModel,
+    forge::{Call, Fault, Service, Shown, TestForge},
 };
 use serde_json::Value;
 
@@ -18,9 +18,34 @@ pub(super) type Open<'a> = &'a dyn Fn(&Path) -> TestForge;
 
 pub(super) const IMITATIONS: [Open; 2] = [&TestForge::github, &TestForge::gitlab];
 
+pub(super) const BOTH: [&str; 2] = ["a.py:10", "b.py:20"];
+
 pub(super) struct Case {
     pub(super) machine: Machine,
     pub(super) forge: TestForge,
+}
+
+/// Breaks the request of this kind that has this number, from 1.
+pub(super) fn break_one(
+    case: &Case,
+    kind: fn(&Call) -> bool,
+    number: usize,
+    fault: impl Fn() -> Fault + Send + 'static,
+) {
+    let mut seen = 0;
+    case.forge.break_with(move |call| {
+        seen += usize::from(kind(call));
+        (kind(call) && seen == number).then(&fault)
+    });
+}
+
+/// The bytes of every file under a folder.
+pub(super) fn all_under(folder: &Path) -> String {
+    let content = |entry: fs::DirEntry| match entry.path().is_dir() {
+        true => all_under(&entry.path()),
+        false => String::from_utf8_lossy(&fs::read(entry.path()).unwrap_or_default()).into_owned(),
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().map(content).collect()
 }
 
 /// Thirty lines, with these in place of some.
@@ -50,6 +75,14 @@ pub(super) fn bugs_in(request: &Request, title: &str) -> Vec<Value> {
 pub(super) fn bug_finder(title: &'static str) -> ScriptedModel {
     reviewing(move |role, turn, request| {
         (role != "verifier" && turn == 0).then(|| report(bugs_in(request, title)))
+    })
+}
+
+/// The same, but reviewers' replies wait at the gate.
+pub(super) fn slow_bug_finder(gate: &Gate) -> ScriptedModel {
+    let gate = gate.clone();
+    reviewing(move |role, turn, request| {
+        (role != "verifier" && turn == 0).then(|| report(bugs_in(request, "Late")).held_by(&gate))
     })
 }
 
@@ -84,6 +117,16 @@ impl Case {
 
     pub(super) fn post(&self, model: &ScriptedModel, arguments: &[&str]) -> Ran {
         run(&mut self.posting(model, arguments))
+    }
+
+    /// A fleet that reviews this pull request with one reviewer and no polling. With no `workers` it has no NATS.
+    pub(super) fn serve(&self, model: &ScriptedModel, workers: usize, rules: &str) -> Service {
+        let entry = format!("match = '*'\nreviewers = 'correctness'\n{rules}");
+        self.serve_with(model, workers, &format!("poll_secs = 0\n[[repositories]]\n{entry}"))
+    }
+
+    pub(super) fn serve_with(&self, model: &ScriptedModel, workers: usize, file: &str) -> Service {
+        Service::start(env!("CARGO_BIN_EXE_fleet").as_ref(), model, &self.forge, workers, file)
     }
 
     /// Asserts that there is one summary and just these inline comments, and gives the page.

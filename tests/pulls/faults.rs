@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use fleet_testkit::{
-    Gate, ScriptedModel,
+    Gate,
     forge::{Answer, Call, Fault, GiteaServer, TestForge},
 };
 use nix::{
@@ -11,28 +11,10 @@ use nix::{
     unistd::Pid,
 };
 
-use super::case::{Case, IMITATIONS, Open, assert_red, bug_finder, bugs_in, code, fixed};
-use crate::support::{
-    finish,
-    reviewers::{report, reviewing},
-    run,
+use super::case::{
+    BOTH, Case, IMITATIONS, Open, assert_red, break_one, bug_finder, code, fixed, slow_bug_finder,
 };
-
-const BOTH: [&str; 2] = ["a.py:10", "b.py:20"];
-
-/// Breaks the request of this kind that has this number, from 1.
-fn break_one(
-    case: &Case,
-    kind: fn(&Call) -> bool,
-    number: usize,
-    fault: impl Fn() -> Fault + Send + 'static,
-) {
-    let mut seen = 0;
-    case.forge.break_with(move |call| {
-        seen += usize::from(kind(call));
-        (kind(call) && seen == number).then(&fault)
-    });
-}
+use crate::support::{finish, run};
 
 /// Posts, with a `kill -9` as this write arrives, and says whether there was such a write. The forge carries it out.
 fn is_killed_at(case: &Case, write: usize) -> bool {
@@ -195,10 +177,7 @@ fn nothing_is_spent_without_the_right_to_post() {
 #[test]
 fn a_second_run_is_refused_and_a_newer_push_stops_the_posting() {
     let (case, gate) = (Case::with_two_bugs(&TestForge::github, &[]), Gate::default());
-    let held = gate.clone();
-    let model: ScriptedModel = reviewing(move |role, turn, request| {
-        (role != "verifier" && turn == 0).then(|| report(bugs_in(request, "Late")).held_by(&held))
-    });
+    let model = slow_bug_finder(&gate);
     let child = case.posting(&model, &[]).spawn().unwrap();
     model.wait_until("the review has begun", |calls| !calls.is_empty());
     assert_eq!(case.assert_shows(&[]).status, "pending");

@@ -6,14 +6,12 @@ use fleet_testkit::{
 };
 use serde_json::json;
 
-use super::case::{Case, IMITATIONS, Open, assert_red, bug_finder, bugs_in, code, fixed};
+use super::case::{BOTH, Case, IMITATIONS, Open, assert_red, bug_finder, bugs_in, code, fixed};
 use crate::support::{
     column,
     reviewers::{finding_nothing, report, reviewing, roles, seen_by, verdict},
     run,
 };
-
-const BOTH: [&str; 2] = ["a.py:10", "b.py:20"];
 
 fn lives_through_a_fix_a_rebase_and_a_dismissal(open: Open) -> Case {
     let case = Case::with_two_bugs(open, &[]);

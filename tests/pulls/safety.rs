@@ -3,7 +3,6 @@
 use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},
-    path::Path,
 };
 
 use fleet_testkit::{
@@ -12,20 +11,11 @@ use fleet_testkit::{
 };
 use serde_json::json;
 
-use super::case::{Case, IMITATIONS, bug_finder};
+use super::case::{Case, IMITATIONS, all_under, bug_finder};
 use crate::support::{
     reviewers::{claim, finding, reviewing, seen_by},
     run,
 };
-
-/// The bytes of every file under a folder.
-fn all_under(folder: &Path) -> String {
-    let content = |entry: fs::DirEntry| match entry.file_type().unwrap().is_dir() {
-        true => all_under(&entry.path()),
-        false => String::from_utf8_lossy(&fs::read(entry.path()).unwrap()).into_owned(),
-    };
-    fs::read_dir(folder).unwrap().map(|entry| content(entry.unwrap())).collect()
-}
 
 #[test]
 fn model_text_stays_text_and_holds_no_secret() {

@@ -16,7 +16,6 @@ pub struct Person {
     #[serde(default)]
     pub id: i64,
     /// The name, where it is known.
-    #[serde(alias = "username")]
     pub login: String,
 }
 

@@ -35,7 +35,7 @@ pub(crate) struct MergeRequest {
     diff_refs: Option<DiffRefs>,
     head_pipeline: Option<Pipeline>,
     title: Option<String>,
-    author: Option<Person>,
+    author: Option<Author>,
     draft: Option<bool>,
     labels: Option<Vec<String>>,
     updated_at: Option<String>,
@@ -49,13 +49,22 @@ impl From<MergeRequest> for Pull {
             recorded_base: it.diff_refs.and_then(|refs| refs.base_sha),
             is_open: it.state == "opened",
             title: it.title.unwrap_or_default(),
-            author: it.author.unwrap_or_default(),
+            author: it
+                .author
+                .map(|it| Person { id: it.id, login: it.username })
+                .unwrap_or_default(),
             is_draft: it.draft == Some(true),
             is_from_app: false,
             labels: it.labels.unwrap_or_default(),
             updated: second_of(it.updated_at.as_deref()),
         }
     }
+}
+
+#[derive(Deserialize)]
+struct Author {
+    id: i64,
+    username: String,
 }
 
 #[derive(Deserialize)]

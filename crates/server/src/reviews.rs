@@ -12,28 +12,19 @@ use serde_json::json;
 
 use crate::{access::Caller, problem::Problem};
 
-fn team(caller: &Caller, asked: Option<String>) -> Result<Option<String>, Problem> {
-    match (caller.only_team(), asked) {
-        (Some(own), Some(asked)) if own != asked => {
-            Err(Problem::forbidden("only an admin may see another team's reviews"))
-        }
-        (own, asked) => Ok(own.or(asked)),
-    }
-}
-
 async fn summaries(caller: &Caller, reviews: &[Review]) -> Result<Vec<ReviewSummary>, Problem> {
     let spends = caller.link.spends(reviews.iter().map(Review::scope).collect()).await?;
     Ok(reviews.iter().zip(spends).map(|(review, spend)| review.summary(spend.total())).collect())
 }
 
-async fn find(caller: &Caller) -> Result<(Review, Dossier), Problem> {
+pub(crate) async fn find(caller: &Caller) -> Result<(Review, Dossier), Problem> {
     let review = desk::FIND.ask(&*caller.link.0, &caller.target()).await??;
     let dossier = Dossier::read(&*caller.link.0, &review).await?;
     Ok((review, dossier))
 }
 
 pub(crate) async fn list(caller: Caller, filter: ReviewFilter) -> Result<ReviewPage, Problem> {
-    let filter = ReviewFilter { team: team(&caller, filter.team)?, ..filter };
+    let filter = ReviewFilter { team: caller.team_among(filter.team)?, ..filter };
     let (reviews, next) = desk::LIST.ask(&*caller.link.0, &filter).await?;
     Ok(ReviewPage { reviews: summaries(&caller, &reviews).await?, next })
 }
@@ -57,6 +48,6 @@ pub(crate) async fn usefulness(
     caller: Caller,
     filter: UsefulnessFilter,
 ) -> Result<Usefulness, Problem> {
-    let filter = UsefulnessFilter { team: team(&caller, filter.team)?, ..filter };
+    let filter = UsefulnessFilter { team: caller.team_among(filter.team)?, ..filter };
     Ok(desk::USEFULNESS.ask(&*caller.link.0, &filter).await?)
 }

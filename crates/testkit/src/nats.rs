@@ -102,6 +102,11 @@ impl NatsServer {
         self.port
     }
 
+    /// The folder that holds all that it stores.
+    pub fn folder(&self) -> PathBuf {
+        self.folder.path().to_owned()
+    }
+
     /// Its address.
     pub fn url(&self) -> String {
         format!("nats://127.0.0.1:{}", self.port)

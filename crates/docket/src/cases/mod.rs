@@ -62,10 +62,11 @@ impl Cases {
     pub(crate) fn recover(policy: Policy, stored: Vec<Change>, now: Moment) -> Self {
         let mut cases = Self { now, policy, ..Self::default() };
         stored.iter().for_each(|change| cases.apply(change));
+        // Their workers call within a second, if they live.
+        let heard = Moment(now.0.saturating_sub(work::SILENCE_MS / 2));
         let running =
             cases.active.iter().filter(|it| cases.reviews[it].status() == ReviewStatus::Running);
-        cases.leases =
-            running.map(|number| (*number, Lease { worker: None, heard: now })).collect();
+        cases.leases = running.map(|number| (*number, Lease { worker: None, heard })).collect();
         cases.watch();
         cases
     }

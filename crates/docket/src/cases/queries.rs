@@ -34,7 +34,7 @@ impl Cases {
         review
     }
 
-    pub(crate) fn find(&mut self, Target { id, team }: Target) -> Result<Review, Refusal> {
+    pub(crate) fn find(&mut self, Target { id, team, .. }: Target) -> Result<Review, Refusal> {
         let review = self.numbers.get(&id).map(|number| &self.reviews[number]);
         let review = review.filter(|review| is_of(review, team.as_ref(), None));
         review.map(|it| self.shown(it)).ok_or_else(|| Refusal::Unknown("review".to_owned()))

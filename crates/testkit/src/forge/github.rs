@@ -9,7 +9,7 @@ use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey}
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Call, TOKEN,
+    Answer, Call, TOKEN, Webhook, Who,
     imitation::{Api, Comment, Pull, page_of},
     repository::{isolated, output_of},
 };
@@ -58,8 +58,10 @@ impl App {
         match route {
             "GET app" => Answer::new(200, &json!({"id": APP, "slug": "reviewer"})),
             "GET repos/acme/shop/installation" => Answer::new(200, &json!({"id": 5})),
+            "GET app/installations" => Answer::new(200, &json!([{"id": 5}])),
             "POST app/installations/5/access_tokens"
-                if call.json()["repositories"] == json!(["shop"]) =>
+                if call.json()["repositories"] == json!(["shop"])
+                    || call.json()["permissions"] == json!({"metadata": "read"}) =>
             {
                 (self.issued, self.requests_left) = (self.issued + 1, self.requests_per_token);
                 let expiry = (Timestamp::now() + SignedDuration::from_hours(1)).to_string();
@@ -68,6 +70,21 @@ impl App {
             _ => Answer::error(401, "Bad credentials"),
         }
     }
+}
+
+fn describe(pull: &Pull) -> Value {
+    let (base, head) = pull.latest();
+    let [head, base] = [("change", head), ("main", base)]
+        .map(|(name, id)| json!({"ref": name, "sha": id, "repo": {"id": 3}}));
+    pull.edited(json!({
+        "number": pull.number, "state": "open", "title": "Change", "draft": false, "labels": [],
+        "user": {"id": 2, "login": "owner"}, "head": head, "base": base,
+    }))
+}
+
+fn repositories() -> Value {
+    let names = ["acme/shop", "other/shop"];
+    names.map(|name| json!({"full_name": name, "archived": false, "open_issues_count": 1})).into()
 }
 
 fn body_of(value: &Value) -> Option<&str> {
@@ -150,11 +167,14 @@ impl GitHub {
     fn in_repository(&mut self, pull: &mut Pull, call: &Call, path: &str) -> Answer {
         let (sent, parts) = (call.json(), Vec::from_iter(path.split('/')));
         let done = match (call.method.as_str(), parts.as_slice()) {
-            ("GET", ["pulls", "7"]) => {
-                let (base, head) = pull.latest();
-                let [head, base] = [("change", head), ("main", base)]
-                    .map(|(name, id)| json!({"ref": name, "sha": id}));
-                return Answer::new(200, &json!({"state": "open", "head": head, "base": base}));
+            ("GET", ["pulls", "7"]) => return Answer::new(200, &describe(pull)),
+            ("GET", ["pulls"]) => {
+                let open = Some(describe(pull)).filter(|it| it["state"] == "open");
+                return page_of(call, 30, Vec::from_iter(open));
+            }
+            ("GET", ["collaborators", login, "permission"]) => {
+                let permission = if *login == "owner" { "write" } else { "read" };
+                return Answer::new(200, &json!({"permission": permission}));
             }
             ("GET", [kind @ ("issues" | "pulls"), "7", "comments"]) => {
                 let listed =
@@ -215,6 +235,21 @@ impl Api for GitHub {
         login == format!("x-access-token:{}", self.app.as_ref().map_or(TOKEN.into(), App::token))
     }
 
+    fn webhook(&self, pull: &Pull, comment: Option<(Who, &str)>) -> Webhook {
+        let (repository, request) = (json!({"full_name": "acme/shop"}), describe(pull));
+        let Some((who, body)) = comment else {
+            let action = if request["state"] == "open" { "synchronize" } else { "closed" };
+            let sent = json!({"action": action, "pull_request": request, "repository": repository});
+            return Webhook::of_github("pull_request", sent.to_string());
+        };
+        let user = json!({"id": 1, "login": if who == Who::Owner { "owner" } else { "stranger" }});
+        let sent = json!({
+            "action": "created", "repository": repository, "issue": {"number": 7, "pull_request": {}},
+            "comment": {"id": pull.last_id, "body": body, "user": user},
+        });
+        Webhook::of_github("issue_comment", sent.to_string())
+    }
+
     fn answer(&mut self, pull: &mut Pull, call: &Call) -> Answer {
         let token = call.header("authorization").strip_prefix("Bearer ").unwrap_or_default();
         let path = call.path().strip_prefix("/api/v3/").unwrap_or(call.path());
@@ -232,6 +267,10 @@ impl Api for GitHub {
         match (path, path.strip_prefix("repos/acme/shop/")) {
             (_, Some(path)) => self.in_repository(pull, call, path),
             ("/api/graphql", _) => Answer::new(200, &json!({"data": graphql(pull, &call.json())})),
+            ("user/repos", _) if self.app.is_none() => Answer::new(200, &repositories()),
+            ("installation/repositories", _) if self.app.is_some() => {
+                Answer::new(200, &json!({"total_count": 2, "repositories": repositories()}))
+            }
             ("user", _) => Answer::error(403, NO_RIGHT),
             _ => Answer::error(404, "Not Found"),
         }

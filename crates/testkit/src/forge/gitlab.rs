@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Call, TOKEN,
+    Answer, Call, TOKEN, Webhook, Who,
     imitation::{Api, Comment, Pull, page_of},
 };
 
 pub(super) const PAGE: &str = "acme/web/shop/-/merge_requests/7";
 const PROJECT: &str = "/api/v4/projects/acme%2Fweb%2Fshop/";
+const NAME: &str = "acme/web/shop";
 const BOT: u64 = 9;
 
 pub(super) struct GitLab;
@@ -52,17 +53,19 @@ fn set_status(pull: &mut Pull, commit: &str, status: &Value) -> Answer {
     }
 }
 
+fn describe(pull: &Pull) -> Value {
+    let (base, head) = pull.latest();
+    pull.edited(json!({
+        "iid": 7, "state": "opened", "sha": head, "source_branch": "change", "target_branch": "main",
+        "project_id": 3, "diff_refs": {"base_sha": base}, "head_pipeline": null, "title": "Change",
+        "draft": false, "labels": [], "author": {"id": 2, "username": "owner"},
+    }))
+}
+
 fn in_request(pull: &mut Pull, call: &Call, parts: &[&str]) -> Answer {
     let sent = call.json();
     let done = match (call.method.as_str(), parts) {
-        ("GET", []) => {
-            let (base, head) = pull.latest();
-            let request = json!({
-                "state": "opened", "sha": head, "source_branch": "change", "target_branch": "main",
-                "project_id": 3, "diff_refs": {"base_sha": base}, "head_pipeline": null,
-            });
-            return Answer::new(200, &request);
-        }
+        ("GET", []) => return Answer::new(200, &describe(pull)),
         ("GET", ["versions"]) => {
             let versions = pull.versions.iter().rev().map(|(base, head)| {
                 json!({"head_commit_sha": head, "base_commit_sha": base, "start_commit_sha": base})
@@ -95,12 +98,43 @@ impl Api for GitLab {
         login == format!("oauth2:{TOKEN}")
     }
 
+    fn webhook(&self, pull: &Pull, comment: Option<(Who, &str)>) -> Webhook {
+        let (project, it) = (json!({"path_with_namespace": NAME}), describe(pull));
+        let Some((who, body)) = comment else {
+            let labels = it["labels"].as_array().into_iter().flatten();
+            return Webhook::of_gitlab(&json!({
+                "object_kind": "merge_request", "project": project,
+                "labels": labels.map(|name| json!({"title": name})).collect::<Value>(),
+                "object_attributes": {
+                    "iid": 7, "state": it["state"], "title": it["title"], "draft": it["draft"],
+                    "target_branch": it["target_branch"], "last_commit": {"id": it["sha"]},
+                    "author_id": it["author"]["id"], "updated_at": it["updated_at"], "action": "update",
+                },
+            }));
+        };
+        let (id, name) = if who == Who::Owner { (2, "owner") } else { (1, "stranger") };
+        Webhook::of_gitlab(&json!({
+            "object_kind": "note", "project": project, "user": {"username": name}, "merge_request": {"iid": 7},
+            "object_attributes": {"id": pull.last_id, "note": body, "noteable_type": "MergeRequest", "author_id": id},
+        }))
+    }
+
     fn answer(&mut self, pull: &mut Pull, call: &Call) -> Answer {
         if call.header("authorization") != format!("Bearer {TOKEN}") {
             return Answer::error(401, "401 Unauthorized");
         }
         match Vec::from_iter(call.path().strip_prefix(PROJECT).unwrap_or_default().split('/'))[..] {
             ["merge_requests", "7", ref rest @ ..] => in_request(pull, call, rest),
+            ["merge_requests"] => {
+                let open = Some(describe(pull)).filter(|it| it["state"] == "opened");
+                page_of(call, 20, Vec::from_iter(open))
+            }
+            ["members", "all", id @ ("1" | "2")] => {
+                Answer::new(200, &json!({"access_level": if id == "2" { 30 } else { 20 }}))
+            }
+            _ if call.path() == "/api/v4/projects" => {
+                page_of(call, 20, vec![json!({"path_with_namespace": NAME})])
+            }
             ["statuses", commit] => set_status(pull, commit, &call.json()),
             _ if call.path() == "/api/v4/user" => Answer::new(200, &json!({"id": BOT})),
             _ => Answer::error(404, "404 Not Found"),

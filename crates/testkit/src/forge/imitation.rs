@@ -1,11 +1,15 @@
 //! What the imitations of GitHub and GitLab both keep.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::Value;
+use jiff::Timestamp;
+use serde_json::{Map, Value};
 
-use super::{Answer, Backend, Call, Inline, Shown, repository::Repository};
+use super::{Answer, Backend, Call, Inline, Shown, Webhook, Who, repository::Repository};
+
+/// Each pull request has this many ids for its comments.
+const IDS: u64 = 100_000;
 
 /// One forge's routes.
 pub(super) trait Api: Send {
@@ -15,6 +19,7 @@ pub(super) trait Api: Send {
     /// Whether git may fetch with this `user:password`.
     fn lets_fetch(&self, login: &str) -> bool;
     fn answer(&mut self, pull: &mut Pull, call: &Call) -> Answer;
+    fn webhook(&self, pull: &Pull, comment: Option<(Who, &str)>) -> Webhook;
 }
 
 pub(super) struct Comment {
@@ -26,6 +31,7 @@ pub(super) struct Comment {
 }
 
 pub(super) struct Pull {
+    pub(super) number: u64,
     pub(super) repository: Repository,
     /// The merge base and tip of each push, oldest first.
     pub(super) versions: Vec<(String, String)>,
@@ -33,10 +39,33 @@ pub(super) struct Pull {
     pub(super) reviews: usize,
     /// Each status's commit and state, oldest first.
     pub(super) statuses: Vec<(String, String)>,
-    last_id: u64,
+    pub(super) last_id: u64,
+    edits: Map<String, Value>,
+    updated: Timestamp,
 }
 
 impl Pull {
+    fn new(repository: &Path, number: u64) -> Self {
+        Self {
+            number,
+            repository: Repository(repository.to_owned()),
+            versions: Vec::new(),
+            comments: Vec::new(),
+            reviews: 0,
+            statuses: Vec::new(),
+            last_id: (number - 7) * IDS,
+            edits: Map::new(),
+            updated: Timestamp::now(),
+        }
+    }
+
+    /// Its usual description, as people have since changed it.
+    pub(super) fn edited(&self, mut usual: Value) -> Value {
+        usual["updated_at"] = self.updated.to_string().into();
+        self.edits.iter().for_each(|(key, value)| usual[key] = value.clone());
+        usual
+    }
+
     pub(super) fn latest(&self) -> &(String, String) {
         self.versions.last().expect("it was pushed")
     }
@@ -73,28 +102,51 @@ pub(super) fn page_of(call: &Call, usual: usize, items: Vec<Value>) -> Answer {
 pub(super) struct Imitation<A> {
     api: A,
     pull: Pull,
+    /// Further pull requests of the same commit, by number.
+    copies: HashMap<u64, Pull>,
 }
 
 impl<A: Api> Imitation<A> {
     pub(super) fn new(repository: &Path, api: A) -> Self {
-        let pull = Pull {
-            repository: Repository(repository.to_owned()),
-            versions: Vec::new(),
-            comments: Vec::new(),
-            reviews: 0,
-            statuses: Vec::new(),
-            last_id: 0,
-        };
-        let mut imitation = Self { api, pull };
+        let mut imitation = Self { api, pull: Pull::new(repository, 7), copies: HashMap::new() };
         imitation.push();
         imitation
     }
+
+    fn with<T>(&mut self, number: u64, work: impl FnOnce(&mut A, &mut Pull) -> T) -> T {
+        let Self { api, pull, copies } = self;
+        if number == 7 {
+            return work(api, pull);
+        }
+        let copy = || {
+            let name = A::HEAD_REF.replace('7', &number.to_string());
+            pull.repository.git(&["update-ref", &name, &pull.latest().1]);
+            Pull { versions: pull.versions.clone(), ..Pull::new(&pull.repository.0, number) }
+        };
+        work(api, copies.entry(number).or_insert_with(copy))
+    }
+}
+
+/// The pull request that a request to GitHub is about.
+fn number_in(call: &Call) -> u64 {
+    let named = match Vec::from_iter(call.path().split('/').skip(6))[..] {
+        ["issues" | "pulls", "comments", id] => id.parse().ok().map(|id: u64| 7 + id / IDS),
+        ["issues" | "pulls", number, ..] => number.parse().ok(),
+        _ => call.json()["variables"]["number"].as_u64(),
+    };
+    named.unwrap_or(7)
 }
 
 impl<A: Api> Backend for Imitation<A> {
     fn answer(&mut self, call: &Call) -> Answer {
         let Some(path) = call.path().strip_prefix(A::GIT_PATH) else {
-            return self.api.answer(&mut self.pull, call);
+            let number = number_in(call);
+            let target =
+                ["/issues/", "/pulls/"].iter().fold(call.target.clone(), |target, kind| {
+                    target.replace(&format!("{kind}{number}"), &format!("{kind}7"))
+                });
+            let call = Call { target, ..call.clone() };
+            return self.with(number, |api, pull| api.answer(pull, &call));
         };
         let login = call.header("authorization").strip_prefix("Basic ").unwrap_or_default();
         let login = BASE64_STANDARD.decode(login).unwrap_or_default();
@@ -109,6 +161,7 @@ impl<A: Api> Backend for Imitation<A> {
         git(&["update-ref", A::HEAD_REF, "change"]);
         let version = (git(&["merge-base", "main", "change"]), git(&["rev-parse", "change"]));
         self.pull.versions.push(version);
+        self.pull.updated = Timestamp::now();
     }
 
     fn shown(&self) -> Shown {
@@ -135,5 +188,17 @@ impl<A: Api> Backend for Imitation<A> {
 
     fn delete(&mut self, index: usize) {
         self.pull.comments.remove(self.pull.inline_at(index));
+    }
+
+    fn edit(&mut self, fields: Value) {
+        self.pull.edits.extend(fields.as_object().cloned().expect("fields"));
+        self.pull.updated = Timestamp::now();
+    }
+
+    fn webhook(&mut self, number: u64, comment: Option<(Who, &str)>) -> Option<Webhook> {
+        self.with(number, |api, pull| {
+            comment.iter().for_each(|(_, body)| pull.add(false, body, None));
+            Some(api.webhook(pull, comment))
+        })
     }
 }

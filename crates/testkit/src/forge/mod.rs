@@ -9,15 +9,21 @@ mod gitlab;
 mod http;
 mod imitation;
 mod repository;
+mod service;
+mod webhook;
 
 use std::{
     path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use serde_json::Value;
+
 pub use self::{
     gitea::GiteaServer,
     http::{Answer, Call},
+    service::Service,
+    webhook::{WEBHOOK_SECRET, Webhook},
 };
 use self::{http::Server, imitation::Imitation};
 
@@ -55,7 +61,16 @@ pub enum Fault {
     /// The forge carries it out, and its answer is lost.
     After(Answer),
     /// The forge carries out this body instead, and its answer is lost.
-    Partly(serde_json::Value, Answer),
+    Partly(Value, Answer),
+}
+
+/// Someone on the forge.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Who {
+    /// May push.
+    Owner,
+    /// May only read.
+    Outsider,
 }
 
 /// What people do on a pull request.
@@ -69,6 +84,12 @@ trait Backend: Send {
     fn resolve(&mut self, index: usize);
     /// Deletes the inline comment with this index.
     fn delete(&mut self, index: usize);
+    /// Sets these fields of the pull request, in the forge's own words.
+    fn edit(&mut self, fields: Value);
+    /// Tells of the pull request with this number, or of a comment on it, unless the forge does that by itself.
+    fn webhook(&mut self, number: u64, comment: Option<(Who, &str)>) -> Option<Webhook>;
+    /// Has a forge that sends webhooks by itself send them to this server, and only then opens the pull request.
+    fn subscribe(&mut self, _server: Option<&str>) {}
 }
 
 type Faults = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
@@ -172,6 +193,26 @@ impl TestForge {
     /// Resolves an inline comment's thread. Gitea's API cannot.
     pub fn resolve(&self, index: usize) {
         locked(&self.front).backend.resolve(index);
+    }
+
+    /// Sets these fields of the pull request, in the forge's own words.
+    pub fn edit(&self, fields: Value) {
+        locked(&self.front).backend.edit(fields);
+    }
+
+    /// What an imitation would send about the pull request now. GitHub's also has one for each number past 7.
+    pub fn webhook(&self, number: u64) -> Webhook {
+        locked(&self.front).backend.webhook(number, None).expect("Gitea sends its own")
+    }
+
+    /// Comments, and gives the webhook that an imitation would send.
+    pub fn comment(&self, who: Who, body: &str) -> Option<Webhook> {
+        locked(&self.front).backend.webhook(7, Some((who, body)))
+    }
+
+    /// Opens a [prepared](GiteaServer::prepare) pull request, with a webhook to this server.
+    pub fn propose(&self, server: Option<&str>) {
+        locked(&self.front).backend.subscribe(server);
     }
 
     /// Deletes an inline comment. In Gitea its whole review goes.

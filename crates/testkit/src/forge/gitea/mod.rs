@@ -89,7 +89,8 @@ impl GiteaServer {
              DISABLE_SSH=true\nOFFLINE_MODE=true\n[database]\nDB_TYPE=sqlite3\nSQLITE_JOURNAL_MODE=WAL\n\
              SQLITE_TIMEOUT=60000\n[security]\nINSTALL_LOCK=true\nPASSWORD_HASH_ALGO=pbkdf2_v1\n\
              [cron]\nENABLED=false\n[cron.update_checker]\nENABLED=false\n[actions]\nENABLED=false\n\
-             [oauth2]\nENABLED=false\n[indexer]\nISSUE_INDEXER_TYPE=db\n[api]\nMAX_RESPONSE_ITEMS=2\n"
+             [oauth2]\nENABLED=false\n[indexer]\nISSUE_INDEXER_TYPE=db\n[api]\nMAX_RESPONSE_ITEMS=2\n\
+             [webhook]\nALLOWED_HOST_LIST=loopback\nDELIVER_TIMEOUT=60\n"
         );
         // The target folder may be closed to that user.
         let (program, settings) = (home.join("gitea"), home.join("app.ini"));

@@ -8,7 +8,10 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{GiteaServer, User, Users, wait_until};
-use crate::forge::{Answer, Backend, Call, Inline, Shown, TestForge, repository::Repository};
+use crate::forge::{
+    Answer, Backend, Call, Inline, Shown, TestForge, WEBHOOK_SECRET, Webhook, Who,
+    repository::Repository,
+};
 
 static REPOSITORIES: AtomicUsize = AtomicUsize::new(0);
 
@@ -25,6 +28,13 @@ impl GiteaServer {
     ///
     /// The reviewer has this `permission`: `read` or `write`.
     pub fn open(&self, repository: &Path, from_fork: bool, permission: &str) -> TestForge {
+        let forge = self.prepare(repository, from_fork, permission);
+        forge.propose(None);
+        forge
+    }
+
+    /// The same, up to where the pull request would be [opened](TestForge::propose).
+    pub fn prepare(&self, repository: &Path, from_fork: bool, permission: &str) -> TestForge {
         let Users { owner, outsider, reviewer } = &self.users;
         let name = format!("shop{}", REPOSITORIES.fetch_add(1, Ordering::Relaxed));
         let author = if from_fork { ("outsider", outsider) } else { ("owner", owner) };
@@ -40,9 +50,6 @@ impl GiteaServer {
             outsider.ask("POST", &pull.path("forks"), json!({}));
         }
         pull.push_branch(&pull.author, "change");
-        let new =
-            json!({"base": "main", "head": format!("{}:change", author.0), "title": "Change"});
-        author.1.ask("POST", &pull.path("pulls"), new);
         let token = vec![("GITEA_TOKEN", reviewer.token.clone())];
         TestForge::start(pull, &format!("owner/{name}/pulls/1"), "GITEA_URL", token)
     }
@@ -134,7 +141,32 @@ impl Backend for Pull {
     }
 
     fn comment_as_stranger(&mut self, body: &str) {
-        self.users.outsider.ask("POST", &self.path("issues/1/comments"), json!({"body": body}));
+        self.webhook(1, Some((Who::Outsider, body)));
+    }
+
+    fn edit(&mut self, fields: Value) {
+        self.users.owner.ask("PATCH", &self.path("pulls/1"), fields);
+    }
+
+    fn webhook(&mut self, _: u64, comment: Option<(Who, &str)>) -> Option<Webhook> {
+        let (who, body) = comment?;
+        let user = if who == Who::Owner { &self.users.owner } else { &self.users.outsider };
+        user.ask("POST", &self.path("issues/1/comments"), json!({"body": body}));
+        None
+    }
+
+    /// It sends every event that it has about pull requests, so the reviewer's own come back.
+    fn subscribe(&mut self, server: Option<&str>) {
+        if let Some(server) = server {
+            let url = format!("{server}/webhooks/gitea");
+            let config = json!({"url": url, "content_type": "json", "secret": WEBHOOK_SECRET});
+            let events = ["push", "pull_request", "issue_comment"];
+            let hook = json!({"type": "gitea", "active": true, "events": events, "config": config});
+            self.users.owner.ask("POST", &self.path("hooks"), hook);
+        }
+        let (name, author) = &self.author;
+        let new = json!({"base": "main", "head": format!("{name}:change"), "title": "Change"});
+        author.ask("POST", &self.path("pulls"), new);
     }
 
     fn resolve(&mut self, _: usize) {
