@@ -161,6 +161,15 @@ impl Endpoint {
 }
 
 impl Provider {
+    /// What OpenTelemetry calls it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Anthropic => "anthropic",
+            Self::Bedrock { .. } => crate::BEDROCK,
+            Self::Vertex { .. } => "gcp.vertex_ai",
+        }
+    }
+
     pub(crate) fn base_url_variable(&self) -> &'static str {
         match self {
             Self::Anthropic => "ANTHROPIC_BASE_URL",

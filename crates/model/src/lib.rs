@@ -36,16 +36,12 @@ impl Model {
     pub fn connect(endpoint: Endpoint) -> Result<Self, EndpointError> {
         Ok(Self {
             client: client::build(&endpoint)?,
-            provider: match endpoint.provider {
-                Provider::Anthropic => "anthropic",
-                Provider::Bedrock { .. } => BEDROCK,
-                Provider::Vertex { .. } => "gcp.vertex_ai",
-            },
+            provider: endpoint.provider.name(),
             failures: Failures::at(endpoint),
         })
     }
 
-    /// Whose API it is, by OpenTelemetry's name.
+    /// The [name](Provider::name) of its provider.
     pub fn provider(&self) -> &'static str {
         self.provider
     }

@@ -180,7 +180,7 @@ impl AgentActor {
             ports.budget.send(Command::Close(hold, closing)).await?;
         }
         Ok(Shell {
-            watch: Box::pin(ports.watch(&ticket, &records)).await.map(Box::new),
+            watch: Box::pin(ports.salvager().watch(&ticket, &records)).await.map(Box::new),
             ports,
             ticket,
             agent,
@@ -225,7 +225,10 @@ impl AgentActor {
             for effect in effects.drain(..closing.map_or(0, |last| last + 1)) {
                 self.carry_out(me, effect, shell).await?;
             }
-            let unconfirmed = self.ports.unconfirmed(&self.ticket.agent, needs_ledger).await;
+            let unconfirmed = match needs_ledger {
+                true => self.ports.salvager().unconfirmed(&self.ticket.agent).await,
+                false => Default::default(),
+            };
             shell.watch.iter_mut().for_each(|watch| watch.note(&records, &unconfirmed));
         }
         let (bus, Ticket { agent, run, .. }) = (&self.ports.bus, &*self.ticket);

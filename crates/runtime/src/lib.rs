@@ -30,6 +30,7 @@ pub use hooks::{Speaker, run_hooks};
 pub use host::{Approval, ApprovalRequest, Approver, HookCallback, Host};
 pub use restart::MAX_RESTARTS;
 pub use site::{Keeper, Site, Sites, Unplaced};
+pub use watch::Salvager;
 pub use worker::Worker;
 
 /// What a worker's agents reach the world through.

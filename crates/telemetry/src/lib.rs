@@ -19,7 +19,7 @@ pub use past::Past;
 pub use span::{Span, current, step, within};
 pub use traces::{
     BadSetting, begin, caller, flush, flush_briefly, hurry, is_tracing, name_worker, start_tracing,
-    unsure_millis,
+    unsure_since,
 };
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

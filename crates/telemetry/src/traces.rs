@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use fleet_protocol::Trace;
+use fleet_protocol::{Moment, Trace};
 use opentelemetry::{
     Context, KeyValue,
     trace::{SpanKind, TracerProvider},
@@ -196,8 +196,8 @@ pub async fn flush_briefly() {
     }
 }
 
-/// For how long after its end a span may still be only in its process's memory.
-pub fn unsure_millis() -> u64 {
+/// A process that was last heard of at `last` may have died with the spans that ended from this moment on.
+pub fn unsure_since(last: Moment) -> Moment {
     let time = traces().map(|it| it.outbox.batching.delay + it.outbox.batching.timeout);
-    time.unwrap_or_default().as_millis().try_into().unwrap_or(u64::MAX)
+    Moment(last.0.saturating_sub(time.unwrap_or_default().as_millis() as u64))
 }

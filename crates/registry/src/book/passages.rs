@@ -38,7 +38,7 @@ impl Book {
 
     pub(super) fn recall_passages(&mut self, latest: Moment) {
         let unsure = |run: &&Run| {
-            run.trace.is_some() && latest.since(run.updated) < fleet_telemetry::unsure_millis()
+            run.trace.is_some() && run.updated >= fleet_telemetry::unsure_since(latest)
         };
         let recalled = self.runs.values().filter(unsure).cloned().map(Passage::Recalled);
         self.effects.extend(recalled.map(|passage| Effect::Report(passage.into())));

@@ -132,7 +132,7 @@ impl Roster {
                         format_args!("agent {} ended: {ending}", ticket.agent),
                     );
                 }
-                Box::pin(ports.salvage(&ticket.agent, Moment::default())).await;
+                Box::pin(ports.salvager().salvage(&ticket.agent, Moment::default())).await;
             }
             if let Life::Ended(Some(outcome)) = life {
                 host.discharge(&placed, outcome, &*bus).await;
