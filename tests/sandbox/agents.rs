@@ -1,11 +1,11 @@
 //! Which agents get a container, and what they can do there.
 
 use fleet_sdk::{Client, Options, PermissionMode, SandboxOptions};
-use fleet_testkit::{API_KEY, Gate, Reply, ScriptedModel};
+use fleet_testkit::{API_KEY, Gate, Reply, ScriptedModel, traces::Collector};
 use serde_json::json;
 
 use super::{BYPASS, IMAGE, WHERE, assert_says};
-use crate::support::{Machine, finish, replying, run, scripts::*, wait_until};
+use crate::support::{Machine, finish, replying, run, scripts::*, traced, wait_until};
 
 #[test]
 fn bypass_implies_a_container_with_no_key_and_no_web_tools() {
@@ -18,8 +18,10 @@ fn bypass_implies_a_container_with_no_key_and_no_web_tools() {
         ("Edit", edit),
         write(machine.path("home/planted")),
     ]);
-    run(machine.agent(&model, &BYPASS).arg("--sandbox-env=GIVEN=yes").env("CANARY", "chirp"))
+    let (mut agent, collector) = (machine.agent(&model, &BYPASS), Collector::start());
+    run(traced(&mut agent, &collector).arg("--sandbox-env=GIVEN=yes").env("CANARY", "chirp"))
         .json(0);
+    assert!(collector.spans().paths().iter().any(|path| path.ends_with(" > start container")));
     let results = results(&model);
     assert!(results[0].text.starts_with("inside\n") && results[0].text.contains("GIVEN=yes"));
     assert!(!results[0].text.contains(API_KEY) && !results[0].text.contains("chirp"));

@@ -14,7 +14,7 @@ use std::{
 };
 
 use fleet_sdk::{Config, Options};
-use fleet_testkit::{API_KEY, Reply, ScriptedModel};
+use fleet_testkit::{API_KEY, Reply, ScriptedModel, traces::Collector};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -159,6 +159,11 @@ impl Machine {
 
 pub(crate) fn run(command: &mut Command) -> Ran {
     finish(command.spawn().unwrap())
+}
+
+/// A busy machine may need longer than an ending process waits by default.
+pub(crate) fn traced<'a>(command: &'a mut Command, collector: &Collector) -> &'a mut Command {
+    command.envs(collector.variable()).env("OTEL_EXPORTER_OTLP_TIMEOUT", "60000")
 }
 
 pub(crate) fn run_with_input(command: &mut Command, input: &[u8]) -> Ran {

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::traces::CALLER;
 use crate::support::{
-    cluster::{Cluster, SHORT_LEASE, steer},
-    nanos,
-    scripts::{calling, delegate, read},
+    Machine,
+    cluster::{Cluster, Joining, SHORT_LEASE, steer},
+    nanos, run,
+    scripts::{calling, delegate, read, stepping},
 };
 
 /// Workers that send spans only when something presses them to, so that a killed one has the most to lose.
@@ -100,4 +101,22 @@ fn a_run_that_loses_a_worker_and_its_coordinator_is_one_whole_trace_with_the_led
         );
         assert!(line["timestamp"].is_string() && line["level"].is_string());
     }
+}
+
+#[test]
+fn fleet_run_passes_its_trace_on_and_a_run_that_cannot_be_set_up_says_why() {
+    let (machine, model, collector) = (Machine::new(), stepping([]), Collector::start());
+    let cluster =
+        Cluster::start_with(&model, 1, &[&machine.allow_repository()], collector.variable().into());
+    let mut command = machine.fleet(&model);
+    command.at(&cluster.api).env("TRACEPARENT", CALLER).args(["run", "Go", "--repository"]);
+    run(command.arg(machine.path("work")));
+    let spans = eventually("all have come", || {
+        Some(collector.spans())
+            .filter(|it| it.paths() == ["run", "run > prepare workspace", "run > queue wait"])
+    });
+    let root = spans.only("run");
+    assert_eq!((&*root.trace, root.tag("error.type")), (&CALLER[3..35], "crashed"));
+    assert!(root.tag("error").contains("cannot be set up"), "{root:?}");
+    assert_eq!(spans.only("prepare").tag("fleet.worker"), "0");
 }

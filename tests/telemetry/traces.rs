@@ -1,19 +1,16 @@
 //! Traces of runs in one process.
 
-use std::{net::TcpListener, path::Path, process::Command};
+use std::{net::TcpListener, path::Path};
 
 use fleet_testkit::{Reply, ScriptedModel, free_port, traces::Collector};
 use serde_json::json;
 
-use crate::support::{Machine, nanos, replying, reviewers::*, run, scripts::*};
+use crate::support::{
+    Machine, nanos, python_program, replying, reviewers::*, run, scripts::*, traced,
+};
 
 pub(super) const CALLER: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 const CAPTURE: &str = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT";
-
-/// A busy machine may need longer than an ending process waits by default.
-pub(super) fn traced<'a>(command: &'a mut Command, collector: &Collector) -> &'a mut Command {
-    command.envs(collector.variable()).env("OTEL_EXPORTER_OTLP_TIMEOUT", "60000")
-}
 
 fn with_a_subagent() -> ScriptedModel {
     ScriptedModel::start(|request| match (request.prompt().as_str(), request.turn()) {
@@ -190,4 +187,37 @@ fn a_review_and_a_program_on_the_library_are_traced_too() {
     run(traced(&mut machine.program(example.to_str().unwrap(), &model), &collector));
     let spans = collector.spans();
     assert_eq!((spans.tops(), spans.bill()), (vec![spans.only("invoke_agent")], model.bill()));
+}
+
+#[test]
+fn each_prompt_of_the_official_sdk_joins_its_hosts_trace_with_its_callbacks() {
+    const HOST: &str = r#"
+import anyio, sys
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, PermissionResultAllow
+
+async def allow(*_):
+    return PermissionResultAllow()
+
+async def main():
+    options = ClaudeAgentOptions(cli_path=sys.argv[1], can_use_tool=allow, env={"TRACEPARENT": sys.argv[2]})
+    async with ClaudeSDKClient(options) as client:
+        for prompt in "Go", "Again":
+            await client.query(prompt)
+            async for _ in client.receive_response():
+                pass
+
+anyio.run(main)
+"#;
+    let (machine, model, collector) = (Machine::new(), stepping([write("a")]), Collector::start());
+    let mut host = machine.program(python_program("python").to_str().unwrap(), &model);
+    let ran =
+        run(traced(&mut host, &collector).args(["-c", HOST, env!("CARGO_BIN_EXE_fleet"), CALLER]));
+    assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+    let spans = collector.spans();
+    let parents = spans
+        .tops()
+        .into_iter()
+        .map(|it| format!("00-{}-{}-01", it.trace, it.parent.as_ref().unwrap()));
+    assert_eq!((Vec::from_iter(parents), spans.bill()), (vec![CALLER.to_owned(); 2], model.bill()));
+    assert_eq!(spans.only("permission").tag("fleet.permission.by"), "approver");
 }
