@@ -25,7 +25,7 @@ mod endurance {
     mod disk;
 }
 mod pulls {
-    mod case;
+    pub(crate) mod case;
     mod faults;
     mod life;
     mod posting;
@@ -68,6 +68,7 @@ mod session {
 mod telemetry {
     mod fleet;
     mod metrics;
+    mod reviews;
     mod traces;
 }
 mod architecture;

@@ -14,15 +14,15 @@ use crate::support::{
     run,
 };
 
-pub(super) type Open<'a> = &'a dyn Fn(&Path) -> TestForge;
+pub(crate) type Open<'a> = &'a dyn Fn(&Path) -> TestForge;
 
 pub(super) const IMITATIONS: [Open; 2] = [&TestForge::github, &TestForge::gitlab];
 
-pub(super) const BOTH: [&str; 2] = ["a.py:10", "b.py:20"];
+pub(crate) const BOTH: [&str; 2] = ["a.py:10", "b.py:20"];
 
-pub(super) struct Case {
+pub(crate) struct Case {
     pub(super) machine: Machine,
-    pub(super) forge: TestForge,
+    pub(crate) forge: TestForge,
 }
 
 /// Breaks the request of this kind that has this number, from 1.
@@ -58,7 +58,7 @@ pub(super) fn code(changes: &[(u32, &str)]) -> String {
 }
 
 /// The claims about a request's diff.
-pub(super) fn bugs_in(request: &Request, title: &str) -> Vec<Value> {
+pub(crate) fn bugs_in(request: &Request, title: &str) -> Vec<Value> {
     let (prompt, mut path, mut claims) = (request.prompt(), "", Vec::new());
     for row in prompt.lines() {
         if let Some(heading) = row.strip_prefix("=== ") {
@@ -88,7 +88,7 @@ pub(super) fn slow_bug_finder(gate: &Gate) -> ScriptedModel {
 
 impl Case {
     /// `a.py` and `b.py` each get a bug, on lines 10 and 20. The base has `files` too.
-    pub(super) fn with_two_bugs(open: Open, files: &[(&str, &str)]) -> Self {
+    pub(crate) fn with_two_bugs(open: Open, files: &[(&str, &str)]) -> Self {
         let sound = code(&[]);
         let machine =
             Machine::with_repository(&[&[("a.py", &*sound), ("b.py", &sound)], files].concat());
@@ -131,7 +131,7 @@ impl Case {
 
     /// Asserts that there is one summary and just these inline comments, and gives the page.
     #[track_caller]
-    pub(super) fn assert_shows(&self, places: &[&str]) -> Shown {
+    pub(crate) fn assert_shows(&self, places: &[&str]) -> Shown {
         let shown = self.forge.shown();
         let mut found: Vec<_> = shown.inline.iter().map(|comment| comment.place.as_str()).collect();
         found.sort();

@@ -103,6 +103,8 @@ pub struct ReviewSummary {
     pub created_ms: u64,
     /// When it last changed.
     pub updated_ms: u64,
+    /// Its trace, if it is traced.
+    pub trace_id: Option<String>,
 }
 
 /// Which reviews to list.
@@ -169,6 +171,8 @@ pub struct ReviewDetail {
     /// How it stands.
     #[serde(flatten)]
     pub summary: ReviewSummary,
+    /// Its page in Jaeger, if the operator has said where that is.
+    pub trace_url: Option<String>,
     /// In the order in which they began.
     pub steps: Vec<ReviewStep>,
     /// What `fleet review --format json` prints, once there is one.

@@ -8,6 +8,7 @@ pub mod desk;
 mod dossier;
 mod messages;
 mod office;
+mod passage;
 mod retention;
 mod review;
 mod rules;

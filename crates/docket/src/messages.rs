@@ -17,6 +17,9 @@ pub struct Signal {
     pub news: News,
     /// Names the webhook that told of it. A poll has none.
     pub key: Option<String>,
+    /// When that webhook reached a server.
+    #[serde(default)]
+    pub received: Option<Moment>,
 }
 
 /// A worker's call, which it repeats for as long as it lives.

@@ -85,11 +85,12 @@ impl Office {
     ) -> Result<Infallible, BusError> {
         loop {
             self.has_changes.notified().await;
-            let (changes, checkpoint, version) = {
+            let (changes, passages, checkpoint, version) = {
                 let mut cases = locked(&self.cases);
                 let is_long = lines > cases.size() * GROWTH + SLACK;
                 (
                     std::mem::take(&mut cases.changes),
+                    std::mem::take(&mut cases.passages),
                     is_long.then(|| cases.checkpoint()),
                     cases.version,
                 )
@@ -99,6 +100,7 @@ impl Office {
                 None => journal.append(&changes).await?,
             }
             lines = checkpoint.map_or(lines + changes.len(), |checkpoint| checkpoint.len());
+            passages.iter().for_each(|passage| passage.report());
             self.stored.send_replace(version);
         }
     }

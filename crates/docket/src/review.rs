@@ -6,7 +6,7 @@ use fleet_api::{
     FindingCounts, PullSummary, ReviewStatus, ReviewSummary, Trigger, repository_name,
 };
 use fleet_forge::{Address, Person, Pull};
-use fleet_protocol::{AgentId, Moment, Money, ScopeId};
+use fleet_protocol::{AgentId, Moment, Money, ScopeId, Trace};
 use serde::{Deserialize, Serialize};
 
 /// Why a review was opened.
@@ -100,6 +100,12 @@ pub struct Review {
     pub deaths: u32,
     /// How many were deferred for a time.
     pub setbacks: u32,
+    /// What its span hangs under, if it is traced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
+    /// When its first webhook reached a server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub received: Option<Moment>,
     /// When it was accepted.
     pub created: Moment,
     /// When it last changed.
@@ -163,6 +169,7 @@ impl Review {
             findings: self.outcome.tally.as_ref().map(|tally| tally.all).unwrap_or_default(),
             created_ms: self.created.0,
             updated_ms: self.updated.0,
+            trace_id: self.trace.map(Trace::hex_id),
         }
     }
 }

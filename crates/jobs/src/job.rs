@@ -10,6 +10,7 @@ use fleet_git::GitError;
 use fleet_protocol::Money;
 use fleet_pulls::{Audience, Ceiling, DEFAULT_MAX_COMMENTS, PullError, PullReview, Stage};
 use fleet_review::{Earlier, Options, Standing, Status};
+use fleet_telemetry::{metrics, within};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -63,7 +64,11 @@ pub(crate) async fn run(
         sighting: None,
         costs: BTreeMap::new(),
     };
-    let outcome = Box::pin(case.decide()).await.unwrap_or_else(|error| case.after(&error));
+    let outcome = within(case.job.review.place(), Box::pin(case.decide())).await;
+    let outcome = outcome.unwrap_or_else(|error| case.after(&error));
+    Box::pin(steps::salvage_spans(&shift, &case.job.review)).await;
+    // Once the attempt has ended, no other worker would export what this one dies with.
+    fleet_telemetry::flush_briefly().await;
     let outcome = Outcome { costs: case.costs, ..outcome };
     desk::END.ask(shift.bus(), &(attempt.clone(), case.sighting, outcome)).await
 }
@@ -257,6 +262,7 @@ impl Case<'_> {
         }
         let published = planned.publish(&mut report).await;
         diary.keep(&report).await?;
+        report.all_findings().for_each(|finding| metrics::finding_reported(finding.severity));
         let status = match report.status {
             Status::Complete => ReviewStatus::Complete,
             Status::Partial => ReviewStatus::Partial,

@@ -43,7 +43,10 @@ async fn report_on(
 ) -> Result<(), JobError> {
     for (address, pull) in shift.forges.active_pulls(server, repository, since).await? {
         let _ = desk::HEAR
-            .ask(shift.bus(), &Signal { address, news: News::Changed(pull), key: None })
+            .ask(
+                shift.bus(),
+                &Signal { address, news: News::Changed(pull), key: None, received: None },
+            )
             .await?;
     }
     Ok(())

@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use fleet_budget::{Command, Limit};
 use fleet_bus::EmbeddedBus;
-use fleet_docket::Review;
-use fleet_protocol::Money;
+use fleet_docket::{Dossier, Review};
+use fleet_protocol::{AgentId, Money};
 use fleet_review::{Cost, Plan, Report, reviewer_scope, toolbox};
-use fleet_runtime::{Budget, Fleet};
+use fleet_runtime::{Budget, Fleet, Salvager};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -31,6 +31,17 @@ pub(crate) async fn bury_earlier_attempts(shift: &Shift, review: &Review) -> Res
         shift.link.send(Command::Forget(attempt_scope(review, attempt))).await?;
     }
     Ok(())
+}
+
+/// Exports what dead workers had not, of the steps that this attempt has not taken up.
+pub(crate) async fn salvage_spans(shift: &Shift, review: &Review) -> Option<()> {
+    let place = review.place().filter(|_| review.deaths > 0)?;
+    let steps = Dossier::read(shift.bus(), review).await.ok()?.steps;
+    let agents = Vec::from_iter(steps.into_iter().map(|step| AgentId::new(step.agent)));
+    let provider = shift.shop.config.endpoint.provider.name();
+    let salvager = Salvager { bus: shift.bus(), budget: &shift.link, provider };
+    salvager.salvage_left(&agents, place, review.updated).await;
+    Some(())
 }
 
 pub(crate) async fn carry_out(

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fs::File, sync::Arc};
 
 use fleet_forge::{Forge, State};
 use fleet_review::{Earlier, History, Plan, Report, Standing, Status};
+use fleet_telemetry::step;
 use serde::Serialize;
 
 use crate::{
@@ -93,7 +94,7 @@ impl Stage {
         around: &Surroundings,
         ceiling: Ceiling,
     ) -> Result<PullReview, PullError> {
-        match self.plan(around, ceiling).await {
+        match step("fetch and plan", self.plan(around, ceiling)).await {
             Ok(planned) => Ok(PullReview { stage: self, planned, _lock: None }),
             Err(error) => {
                 self.abandon(&error.to_string()).await;
@@ -134,9 +135,12 @@ impl PullReview {
     /// Sets a pending status and writes the summary. That proves the right to post, so call it before spending.
     pub async fn announce(&self) -> Result<(), PullError> {
         let Some(poster) = &self.stage.poster else { return Ok(()) };
-        poster.set_status(State::Pending, "Reviewing.").await?;
-        let (recalled, headline) = (poster.recall().await?, "The review has not ended yet.");
-        Ok(poster.write_summary(&recalled, headline, &recalled.memory, None).await?)
+        step("post pending status", async {
+            poster.set_status(State::Pending, "Reviewing.").await?;
+            let (recalled, headline) = (poster.recall().await?, "The review has not ended yet.");
+            Ok(poster.write_summary(&recalled, headline, &recalled.memory, None).await?)
+        })
+        .await
     }
 
     /// Says that the review has failed, as far as the forge allows.
@@ -148,6 +152,10 @@ impl PullReview {
     ///
     /// After an error, [`abandon`](Self::abandon) the review. The next one posts what is missing.
     pub async fn publish(&self, report: &mut Report) -> Result<Option<Delivery>, PullError> {
+        step("post review", Box::pin(self.post(report))).await
+    }
+
+    async fn post(&self, report: &mut Report) -> Result<Option<Delivery>, PullError> {
         let (Stage { forge, pull, poster, shadow, is_shadow, name, .. }, planned) =
             (&self.stage, &self.planned);
         planned.settings.sift(report);

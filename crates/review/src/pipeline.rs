@@ -112,6 +112,7 @@ struct Pipeline<'a> {
 impl Pipeline<'_> {
     fn spec(
         &self,
+        kind: &str,
         system: &str,
         answering_tool: &str,
         max_turns: u32,
@@ -119,6 +120,7 @@ impl Pipeline<'_> {
     ) -> Arc<AgentSpec> {
         Arc::new(AgentSpec {
             model: self.plan.model.clone(),
+            kind: Some(kind.to_owned()),
             system: system.to_owned(),
             tools: READING_TOOLS
                 .into_iter()
@@ -138,7 +140,8 @@ impl Pipeline<'_> {
 
     /// On a host with sandboxes it may run commands, on a copy that is thrown away.
     fn verifier(&self, part: usize) -> Arc<AgentSpec> {
-        let mut verifier = self.spec(prompt::VERIFIER_SYSTEM, VERDICT, VERIFIER_MAX_TURNS, part);
+        let mut verifier =
+            self.spec("verifier", prompt::VERIFIER_SYSTEM, VERDICT, VERIFIER_MAX_TURNS, part);
         if self.runner.fleet.host().sandboxes.is_some() {
             let spec = Arc::make_mut(&mut verifier);
             spec.system += prompt::VERIFIER_SANDBOX;
@@ -172,6 +175,7 @@ impl Pipeline<'_> {
                 reviewer: reviewer.name.clone(),
                 fingerprint: digest([&part.fingerprint, &text]),
                 spec: self.spec(
+                    &reviewer.name,
                     prompt::REVIEWER_SYSTEM,
                     REPORT_FINDING,
                     reviewer.max_turns,

@@ -9,6 +9,7 @@ use axum::{
 };
 use fleet_api::{BudgetReport, Role, Standing, WorkerInfo, Workers};
 use fleet_budget::{Period, Statement};
+use fleet_docket::desk;
 use fleet_protocol::ScopeId;
 use fleet_telemetry::metrics::{MEDIA_TYPE, Page};
 
@@ -36,12 +37,13 @@ pub(crate) async fn scrape(
     }
     let asking = async {
         let link = server.link().ok()?;
-        tokio::try_join!(link.workers(()), link.statement(())).ok()
+        tokio::try_join!(link.workers(()), link.statement(()), desk::QUEUED.ask(&*link.0, &())).ok()
     };
     let answers = tokio::time::timeout(COORDINATOR_WITHIN, asking).await.ok().flatten();
     let (mut page, is_up) = (Page::default(), answers.is_some());
     page.gauge("coordinator_up", "Whether this server can reach a coordinator", is_up.into());
-    if let Some((workers, statement)) = answers {
+    if let Some((mut workers, statement, queued_reviews)) = answers {
+        workers.queued_runs += queued_reviews;
         add_workers(&mut page, &workers);
         add_cache(&mut page, &statement);
         add_budget(&mut page, statement);
@@ -51,7 +53,7 @@ pub(crate) async fn scrape(
 
 fn add_workers(page: &mut Page, Workers { workers, queued_runs, .. }: &Workers) {
     let sum = |figure: fn(&WorkerInfo) -> usize| workers.iter().map(figure).sum::<usize>() as f64;
-    page.gauge("queued_runs", "Runs that wait for a worker", *queued_runs as f64);
+    page.gauge("queued_runs", "Runs and reviews that wait for a worker", *queued_runs as f64);
     page.gauge("workers", "Workers that were heard from in the last 10 s", sum(|_| 1));
     page.gauge("slots", "Their slots", sum(|it| it.slots));
     page.gauge("busy_slots", "Slots that an agent has", sum(|it| it.working));

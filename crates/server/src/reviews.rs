@@ -32,7 +32,8 @@ pub(crate) async fn list(caller: Caller, filter: ReviewFilter) -> Result<ReviewP
 pub(crate) async fn inspect(caller: Caller, _: Nothing) -> Result<ReviewDetail, Problem> {
     let (review, Dossier { steps, report }) = find(&caller).await?;
     let summary = summaries(&caller, &[review]).await?.remove(0);
-    Ok(ReviewDetail { summary, steps, report })
+    let trace_url = caller.server.trace_url(summary.trace_id.as_deref());
+    Ok(ReviewDetail { summary, trace_url, steps, report })
 }
 
 pub(crate) async fn transcript(caller: Caller, which: WhichStep) -> Result<Transcript, Problem> {

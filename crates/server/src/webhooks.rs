@@ -45,13 +45,13 @@ pub(crate) async fn receive(
 
 async fn take(server: &Server, forge: &str, request: Request) -> Result<Receipt, Problem> {
     let kind = parse_choice(forge).map_err(|it| Problem(StatusCode::NOT_FOUND, it.to_string()))?;
-    let (head, body) = request.into_parts();
+    let ((head, body), received) = (request.into_parts(), Some(fleet_bus::now()));
     let body = read_body(body).await?;
     let header =
         |name: &str| head.headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
     let Some(Event { address, key, news }) = server.webhooks.receive(kind, &header, &body)? else {
         return Ok(Receipt { review: None, note: "This event needs no review.".to_owned() });
     };
-    let signal = Signal { address, news, key: Some(key) };
+    let signal = Signal { address, news, key: Some(key), received };
     Ok(desk::HEAR.ask(&*server.link()?.0, &signal).await??)
 }

@@ -54,7 +54,7 @@ fn reviews_table(reviews: &[ReviewSummary]) -> String {
     )
 }
 
-fn review_text(ReviewDetail { summary, steps, report }: &ReviewDetail) -> String {
+fn review_text(ReviewDetail { summary, steps, report, .. }: &ReviewDetail) -> String {
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let steps = steps.iter().cloned().map(|it| {
         [it.stage, it.name, word(&serde_json::json!(it.status)), it.reason.unwrap_or_default()]

@@ -2,6 +2,7 @@
 
 use fleet_api::{Receipt, ReviewStatus};
 use fleet_forge::{Address, News, Pull};
+use fleet_protocol::Moment;
 use fleet_registry::Refusal;
 use uuid::Uuid;
 
@@ -48,7 +49,7 @@ impl Review {
 impl Cases {
     pub(crate) fn hear(
         &mut self,
-        Signal { address, news, key }: Signal,
+        Signal { address, news, key, received }: Signal,
     ) -> Result<Receipt, Refusal> {
         let Some(rules) = self.policy.rules_for(&address.repository_url()) else {
             return Ok(receipt(None, "This repository is not reviewed."));
@@ -89,7 +90,7 @@ impl Cases {
             )));
         }
         let note = if cause == Cause::Closing { "It is closed." } else { "A review is queued." };
-        let number = self.open(team, address, cause, clipped(pull), key);
+        let number = self.open(team, address, cause, clipped(pull), key, received);
         Ok(receipt(self.reviews.get(&number), note))
     }
 
@@ -101,6 +102,7 @@ impl Cases {
         cause: Cause,
         pull: Pull,
         key: Option<String>,
+        received: Option<Moment>,
     ) -> u64 {
         let is_comment = matches!(cause, Cause::Comment(_));
         let is_alike = |it: &&Review| if is_comment { it.cause == cause } else { it.counts() };
@@ -130,6 +132,8 @@ impl Cases {
             team,
             address,
             pull,
+            trace: fleet_telemetry::begin(None).filter(|_| cause != Cause::Closing),
+            received,
             cause,
             keys: Vec::from_iter(key),
             outcome: Outcome::of(ReviewStatus::Queued),

@@ -16,7 +16,7 @@ use fleet_protocol::{Format, Moment};
 use serde::{Deserialize, Serialize};
 use work::Lease;
 
-use crate::{Policy, Review};
+use crate::{Policy, Review, passage::Passage};
 
 pub(crate) const FORMAT: Format = Format { name: "fleet-docket", version: 1 };
 
@@ -30,11 +30,19 @@ pub(crate) enum Change {
     Watching(BTreeMap<String, Moment>),
 }
 
+impl Change {
+    fn review(&self) -> Option<&Review> {
+        if let Self::Review(review) = self { Some(review) } else { None }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Cases {
     pub(crate) now: Moment,
     /// Those that are not stored yet.
     pub(crate) changes: Vec<Change>,
+    /// What they amount to, to be reported once they are.
+    pub(crate) passages: Vec<Passage>,
     /// How many there have been.
     pub(crate) version: u64,
     policy: Policy,
@@ -61,7 +69,14 @@ fn pull_key(address: &Address) -> String {
 impl Cases {
     pub(crate) fn recover(policy: Policy, stored: Vec<Change>, now: Moment) -> Self {
         let mut cases = Self { now, policy, ..Self::default() };
-        stored.iter().for_each(|change| cases.apply(change));
+        // The last keeper may have died with the spans of its last changes.
+        let latest = stored.iter().filter_map(Change::review).map(|review| review.updated).max();
+        let unsure = fleet_telemetry::unsure_since(latest.unwrap_or_default());
+        for change in &stored {
+            let recent = change.review().filter(|it| it.trace.is_some() && it.updated >= unsure);
+            recent.and_then(|review| cases.passage_to(review)?.export());
+            cases.apply(change);
+        }
         // Their workers call within a second, if they live.
         let heard = Moment(now.0.saturating_sub(work::SILENCE_MS / 2));
         let running =
@@ -99,7 +114,12 @@ impl Cases {
         }
     }
 
+    fn passage_to(&self, review: &Review) -> Option<Passage> {
+        Passage::between(self.reviews.get(&review.number), review)
+    }
+
     fn record(&mut self, change: Change) {
+        self.passages.extend(change.review().and_then(|review| self.passage_to(review)));
         self.apply(&change);
         self.changes.push(change);
         self.version += 1;

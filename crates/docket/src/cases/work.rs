@@ -154,7 +154,7 @@ impl Cases {
             // No webhook has told of the newer commit, and perhaps none will.
             ReviewStatus::Superseded if !has_heir => {
                 let pull = Pull { head: String::new(), ..review.pull };
-                self.open(review.team, review.address, Cause::Poll, pull, None);
+                self.open(review.team, review.address, Cause::Poll, pull, None, None);
             }
             ReviewStatus::Deferred if self.is_outdated(&review) => self.wake(number),
             _ => {}

@@ -30,25 +30,38 @@ impl Service {
         workers: usize,
         file: &str,
     ) -> Self {
+        Self::start_with(fleet, model, forge, workers, file, &[])
+    }
+
+    /// As [`start`](Self::start), with these variables for every process.
+    pub fn start_with(
+        fleet: &Path,
+        model: &ScriptedModel,
+        forge: &TestForge,
+        workers: usize,
+        file: &str,
+        variables: &[(&str, String)],
+    ) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
         let (path, text) =
             (folder.path().join("reviews.toml"), format!("\u{feff}version = 1\n{file}\n"));
         fs::write(&path, text.replace('\n', "\r\n")).expect("it is writable");
         let nats = (workers > 0).then(|| NatsServer::start(""));
         let bus = nats.as_ref().map(|nats| ("FLEET_NATS_URL", nats.url()));
+        let shared = Vec::from_iter(variables.iter().cloned().chain(bus));
         let (name, url) = forge.variables.last().expect("the server's variable");
         let secret = format!("{}_WEBHOOK_SECRET", name.split('_').next().unwrap_or_default());
         let flags = ["serve", "--listen=127.0.0.1:0", "--lease-secs=6"];
         let server = Process::start_with(fleet, model, &flags, |command| {
             command
                 .envs(forge.variables.iter().filter(|_| workers == 0).cloned())
-                .envs(bus.clone());
+                .envs(shared.clone());
             command.env(name, url).env(secret, WEBHOOK_SECRET).env("FLEET_REVIEWS", &path)
         });
         let api = server.api();
         let worker = |number: usize| {
             Process::start_with(fleet, model, &["worker", &format!("--name={number}")], |command| {
-                command.envs(forge.variables.clone()).envs(bus.clone())
+                command.envs(forge.variables.clone()).envs(shared.clone())
             })
         };
         let workers: Vec<_> = (0..workers).map(worker).collect();
