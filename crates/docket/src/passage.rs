@@ -34,7 +34,7 @@ impl Passage {
                 new.clone(),
                 if old.attempts == 0 { old.created } else { old.updated },
             ),
-            Some(old) if old.status() == ReviewStatus::Running && new.status() != old.status() => {
+            Some(old) if old.status() != new.status() && new.status() != ReviewStatus::Queued => {
                 Self::Stopped(new.clone())
             }
             Some(_) => return None,
