@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use fleet_testkit::{Process, Reply};
 use serde_json::json;
 
-use crate::support::{Machine, nanos, replying, run, scripts::*};
+use crate::support::{Machine, nanos, replying, run, scripts::*, wait_until};
 
 const SESSION: &str = "00000000-0000-4000-8000-000000000001";
 
@@ -61,4 +61,34 @@ fn a_fleet_in_version_1_of_its_formats_has_its_runs_tokens_books_and_workspaces(
     api.call(&format!("POST /v1/runs/{id}/messages"), json!({"prompt": "Read it"}));
     assert_eq!(api.result(&id)["subtype"], "success");
     assert!(last_request(&model).tool_results()[0].text.contains("written"));
+}
+
+#[test]
+fn reviews_in_version_1_are_listed_and_counted_until_they_expire() {
+    let (machine, model) = (Machine::new(), replying([Reply::text("Unused.")]));
+    let (state, journals) = (machine.state_dir(), machine.state_dir().join("served/journals"));
+    copy_samples("reviews-1", &journals);
+    let serve = |keep| {
+        let (fleet, flags) =
+            (env!("CARGO_BIN_EXE_fleet").as_ref(), ["serve", "--listen=127.0.0.1:0", keep]);
+        Process::start_with(fleet, &model, &flags, |it| it.env("FLEET_STATE_DIR", &state))
+    };
+    let server = serve("--keep-days=100000");
+    let (api, listed) = (server.api(), server.api().get("/v1/reviews")["reviews"].take());
+    let first = api.get(&format!("/v1/reviews/{}", listed[1]["id"].as_str().unwrap()));
+    assert_eq!(
+        (&first["report"]["findings"][1]["line"], &first["steps"][0]["name"]),
+        (&json!(20), &json!("correctness"))
+    );
+    let useful = api.get("/v1/usefulness")["reviewers"][0].take();
+    assert_eq!((&useful["posted"], &useful["fixed"]), (&json!(2), &json!(1)));
+    drop(server);
+
+    let step = journals.join(format!("{}.jsonl", first["steps"][0]["agent"].as_str().unwrap()));
+    fs::write(step, "").unwrap();
+    let server = serve("--keep-days=0");
+    wait_until("they are deleted", || server.api().get("/v1/reviews")["reviews"] == json!([]));
+    let mut left = Vec::from_iter(journals.read_dir().unwrap().map(|it| it.unwrap().file_name()));
+    left.sort();
+    assert_eq!(left, ["ledger.jsonl", "registry.jsonl", "reviews.jsonl"]);
 }

@@ -87,6 +87,14 @@ fn a_change_cannot_configure_its_own_review_or_reach_out_of_it() {
     case.post(&obedient, &[]).json(0);
     assert!(case.assert_shows(&[]).notes[0].contains("8 files reviewed"));
     assert!(obedient.calls().len() == 2 && !seen_by(&obedient).contains("the-private-words"));
+
+    let served =
+        Case { forge: TestForge::github(&case.machine.path("work")), machine: case.machine };
+    let service = served.serve(&obedient, 0, "");
+    service.hear(&served.forge.webhook(7));
+    service.settle(1);
+    assert!(served.assert_shows(&[]).notes[0].contains("8 files reviewed"));
+    assert!(obedient.calls().len() == 4 && !seen_by(&obedient).contains("the-private-words"));
     assert!(!ran.exists());
 }
 

@@ -32,10 +32,6 @@ const EXPIRED_AT_ONCE: usize = 1_000;
 /// How long a roll waits for orders. Its asker gives up after a second.
 const LONG_POLL: Duration = Duration::from_millis(700);
 
-/// The journal is rewritten once it has this many times the lines that it needs, and a few thousand more.
-const GROWTH: usize = 2;
-const SLACK: usize = 5_000;
-
 struct Office {
     cases: Mutex<Cases>,
     has_changes: Notify,
@@ -47,7 +43,7 @@ struct Office {
 /// Keeps the docket until its journal cannot be written. [`BusError::Busy`] means that another process keeps it.
 pub async fn keep(bus: Arc<dyn Bus>, policy: Policy) -> Result<Infallible, BusError> {
     let (journal, stored) = Journal::open(&*bus, "reviews", FORMAT).await?;
-    let (lines, link) = (stored.len(), Link(bus.clone()));
+    let link = Link(bus.clone());
     let office = Arc::new(Office {
         cases: Cases::recover(policy, stored, now()).into(),
         has_changes: Notify::new(),
@@ -55,7 +51,7 @@ pub async fn keep(bus: Arc<dyn Bus>, policy: Policy) -> Result<Infallible, BusEr
         paces: Paces::default(),
     });
     tokio::select! {
-        failed = office.store(journal, lines) => failed,
+        failed = office.store(journal) => failed,
         failed = office.sweep(&link) => failed,
         never = office.expire(&link) => Ok(never),
         _ = select_all(office.services(&*bus)) => Err(BusError::LeaseLost),
@@ -78,16 +74,12 @@ impl Office {
     }
 
     /// One write stores all that arrived during the last.
-    async fn store(
-        &self,
-        mut journal: Journal<Change>,
-        mut lines: usize,
-    ) -> Result<Infallible, BusError> {
+    async fn store(&self, mut journal: Journal<Change>) -> Result<Infallible, BusError> {
         loop {
             self.has_changes.notified().await;
             let (changes, passages, checkpoint, version) = {
                 let mut cases = locked(&self.cases);
-                let is_long = lines > cases.size() * GROWTH + SLACK;
+                let is_long = journal.has_outgrown(cases.size());
                 (
                     std::mem::take(&mut cases.changes),
                     std::mem::take(&mut cases.passages),
@@ -99,7 +91,6 @@ impl Office {
                 Some(checkpoint) => journal.rewrite(checkpoint).await?,
                 None => journal.append(&changes).await?,
             }
-            lines = checkpoint.map_or(lines + changes.len(), |checkpoint| checkpoint.len());
             passages.iter().for_each(|passage| passage.report());
             self.stored.send_replace(version);
         }
@@ -117,8 +108,11 @@ impl Office {
 
     /// What could not be deleted is tried again.
     async fn expire(&self, link: &Link) -> Infallible {
+        let (began, stopwatch) = (now(), Instant::now());
         loop {
-            for reviews in self.with(|cases| cases.expired(EXPIRED_AT_ONCE)).await {
+            // Time is counted here too, as the wall clock may jump ahead.
+            let counted = began.after(stopwatch.elapsed().as_secs() * 1_000);
+            for reviews in self.with(|cases| cases.expired(EXPIRED_AT_ONCE, counted)).await {
                 if Box::pin(retention::erase(link, &reviews)).await.is_ok() {
                     self.with(|cases| cases.forget(&reviews)).await;
                 }

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    ForgeError, Kind, Person, Pull, address::Address, hosts::server_of, rest::PullRequest,
+    ForgeError, Kind, Person, Pull, address::Address, board::STATUS_NAME, hosts::server_of,
+    rest::PullRequest,
 };
 
 const COMMAND: [&str; 2] = ["/fleet", "review"];
@@ -161,6 +162,12 @@ fn of_github<'a>(event: &str, sent: &'a Value) -> Told<'a> {
         {
             let person = Person::deserialize(&comment["user"]).map_err(unreadable)?;
             Some((repository, &issue["number"], News::Asked(person)))
+        }
+        // The list is empty for a fork.
+        "check_run" if action == "rerequested" && sent["check_run"]["name"] == STATUS_NAME => {
+            let person = Person::deserialize(&sent["sender"]).map_err(unreadable)?;
+            let request = sent["check_run"]["pull_requests"].get(0);
+            request.map(|request| (repository, &request["number"], News::Asked(person)))
         }
         _ => None,
     })

@@ -51,10 +51,17 @@ pub(crate) async fn run(
     doubts: watch::Receiver<u64>,
 ) -> Result<(), BusError> {
     let taking = shift.stop.run_until_cancelled(Lease::take(shift.bus(), &address));
-    let Some(lease) = taking.await.transpose()?.map(Arc::new) else { return Ok(()) };
+    let Some(lease) = taking.await else { return Ok(()) };
     let (worker, name) = (shift.id.clone(), shift.shop.name.clone());
     let attempt = Attempt { number, token: Uuid::new_v4().to_string(), worker, name };
     let Some(job) = desk::BEGIN.ask(shift.bus(), &attempt).await? else { return Ok(()) };
+    let lease = match lease {
+        Ok(lease) => Arc::new(lease),
+        Err(error) => {
+            let outcome = after(&error.into(), job.review.setbacks);
+            return desk::END.ask(shift.bus(), &(attempt, None, outcome)).await;
+        }
+    };
     let mut case = Case {
         shift: &shift,
         attempt: &attempt,
@@ -65,7 +72,7 @@ pub(crate) async fn run(
         costs: BTreeMap::new(),
     };
     let outcome = within(case.job.review.place(), Box::pin(case.decide())).await;
-    let outcome = outcome.unwrap_or_else(|error| case.after(&error));
+    let outcome = outcome.unwrap_or_else(|error| after(&error, case.job.review.setbacks));
     Box::pin(steps::salvage_spans(&shift, &case.job.review)).await;
     // Once the attempt has ended, no other worker would export what this one dies with.
     fleet_telemetry::flush_briefly().await;
@@ -114,49 +121,48 @@ fn overtaken(then: &Pull, now: &Pull) -> Option<PullError> {
     (!now.is_open).then_some(PullError::Closed).or(is_newer.then_some(PullError::Superseded))
 }
 
-impl Case<'_> {
-    /// The outcome of an attempt that ended in an error.
-    fn after(&self, error: &JobError) -> Outcome {
-        let setbacks = self.job.review.setbacks;
-        let backoff = FIRST_RETRY_MS << setbacks.min(MAX_SETBACKS);
-        let delay = match error {
-            JobError::Pull(PullError::Closed) => {
-                return Outcome::because(
-                    ReviewStatus::Cancelled,
-                    "Review cancelled: the pull request was closed.",
-                );
-            }
-            JobError::Pull(PullError::Superseded) => {
-                return Outcome::because(
-                    ReviewStatus::Superseded,
-                    "Review cancelled: there is a newer commit.",
-                );
-            }
-            JobError::Pull(PullError::Forge(ForgeError::Exhausted { minutes })) => {
-                Some(minutes * 60_000)
-            }
-            JobError::Pull(PullError::Forge(error)) => error.is_passing().then_some(backoff),
-            JobError::Pull(PullError::Git(
-                GitError::Fetch { .. } | GitError::NotInRemote { .. },
-            ))
-            | JobError::Bus(BusError::Nats(_) | BusError::Busy(_)) => Some(backoff),
-            _ => None,
-        };
-        match delay.filter(|_| setbacks < MAX_SETBACKS) {
-            Some(delay) => Outcome {
-                wait: Some(Wait::Until(now().after(delay))),
-                ..Outcome::because(
-                    ReviewStatus::Deferred,
-                    format!("Review deferred, and will be tried again: {error}."),
-                )
-            },
-            None => Outcome::because(ReviewStatus::Failed, format!("Review failed: {error}.")),
+/// The outcome of an attempt that ended in an error.
+fn after(error: &JobError, setbacks: u32) -> Outcome {
+    let backoff = FIRST_RETRY_MS << setbacks.min(MAX_SETBACKS);
+    let delay = match error {
+        JobError::Pull(PullError::Closed) => {
+            return Outcome::because(
+                ReviewStatus::Cancelled,
+                "Review cancelled: the pull request was closed.",
+            );
         }
+        JobError::Pull(PullError::Superseded) => {
+            return Outcome::because(
+                ReviewStatus::Superseded,
+                "Review cancelled: there is a newer commit.",
+            );
+        }
+        JobError::Pull(PullError::Forge(ForgeError::Exhausted { minutes })) => {
+            Some(minutes * 60_000)
+        }
+        JobError::Pull(PullError::Forge(error)) => error.is_passing().then_some(backoff),
+        JobError::Pull(PullError::Git(GitError::Fetch { .. } | GitError::NotInRemote { .. }))
+        | JobError::Bus(BusError::Nats(_) | BusError::Busy(_)) => Some(backoff),
+        _ => None,
+    };
+    let cause = error.to_string();
+    let cause = cause.trim_end_matches('.');
+    match delay.filter(|_| setbacks < MAX_SETBACKS) {
+        Some(delay) => Outcome {
+            wait: Some(Wait::Until(now().after(delay))),
+            ..Outcome::because(
+                ReviewStatus::Deferred,
+                format!("Review deferred, and will be tried again: {cause}."),
+            )
+        },
+        None => Outcome::because(ReviewStatus::Failed, format!("Review failed: {cause}.")),
     }
+}
 
+impl Case<'_> {
     /// Tells the pull request of an error. If that fails too, its status stays pending.
     async fn report(&self, stage: &Stage, error: &JobError) -> Outcome {
-        let outcome = self.after(error);
+        let outcome = after(error, self.job.review.setbacks);
         let status = match outcome.status {
             ReviewStatus::Deferred => (State::Pending, "Review deferred."),
             ReviewStatus::Failed => (State::Error, "Review failed."),
@@ -215,7 +221,12 @@ impl Case<'_> {
         }
 
         // Only the base branch can say whether anything may be posted, even for an outsider.
-        let planned = Box::pin(stage.prepare(&self.shift.shop.around, ceiling(rules))).await?;
+        let planned = Box::pin(stage.prepare(&self.shift.shop.around, ceiling(rules))).await;
+        let planned = match planned.map_err(|failure| *failure) {
+            Ok(planned) => planned,
+            Err((_, error)) if matches!(verdict, Verdict::Outsider) => return Err(error.into()),
+            Err((stage, error)) => return Ok(self.report(&stage, &error.into()).await),
+        };
         let sighting = Sighting { pull: pull.clone(), is_shadow: planned.stage().is_shadow() };
         self.sighting = Some(sighting.clone());
         if let Verdict::Outsider = verdict {

@@ -156,7 +156,7 @@ async fn take_orders(shift: Arc<Shift>) -> Result<(), BusError> {
         for (number, address) in offers {
             let (news, doubts) = watch::channel(number);
             held.insert(number, news);
-            // One that fails or panics is offered again, and counts as a death.
+            // One that panics is offered again, and that counts as a death.
             let job = AssertUnwindSafe(Box::pin(job::run(shift.clone(), number, address, doubts)));
             jobs.spawn(job.catch_unwind().map(move |_| number));
         }

@@ -88,18 +88,16 @@ impl Stage {
         Ok(Planned { plan, settings, memory, fingerprints, anchors })
     }
 
-    /// As [`PullReview::prepare`], for a caller who sees to it that no other review has this pull request.
+    /// As [`PullReview::prepare`], for a caller who sees to it that no other review has this pull request, and who
+    /// decides what to say of an error.
     pub async fn prepare(
         mut self,
         around: &Surroundings,
         ceiling: Ceiling,
-    ) -> Result<PullReview, PullError> {
+    ) -> Result<PullReview, Box<(Self, PullError)>> {
         match step("fetch and plan", self.plan(around, ceiling)).await {
             Ok(planned) => Ok(PullReview { stage: self, planned, _lock: None }),
-            Err(error) => {
-                self.abandon(&error.to_string()).await;
-                Err(error)
-            }
+            Err(error) => Err(Box::new((self, error))),
         }
     }
 }
@@ -119,7 +117,13 @@ impl PullReview {
         }
         let shadow = Arc::new(around.file_for(forge.url(), "shadow.json"));
         let stage = Stage::new(forge, pull, around, audience, shadow);
-        Ok(Self { _lock: lock, ..stage.prepare(around, ceiling).await? })
+        match stage.prepare(around, ceiling).await.map_err(|failure| *failure) {
+            Ok(review) => Ok(Self { _lock: lock, ..review }),
+            Err((stage, error)) => {
+                stage.abandon(&error.to_string()).await;
+                Err(error)
+            }
+        }
     }
 
     /// Where it is shown.

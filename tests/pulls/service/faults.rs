@@ -168,3 +168,24 @@ fn a_forges_bad_moments_are_waited_out_and_its_refusal_costs_nothing() {
     service.settle(2);
     assert_eq!(case.assert_shows(&BOTH).status, "success");
 }
+
+#[test]
+fn a_fetch_that_fails_defers_it_and_a_mistake_in_the_settings_fails_it() {
+    let wrong = [(".fleet/review.toml", "version = 1\nshadows = true\n")];
+    let (case, model) = (Case::with_two_bugs(&TestForge::github, &wrong), bug_finder("It crashes"));
+    let service = case.serve(&model, 0, "");
+    case.forge.break_with(|call| {
+        call.target.contains(".git/").then(|| Fault::Instead(Answer::error(503, "Down")))
+    });
+    service.hear(&case.forge.webhook(7));
+    let shown =
+        eventually("it is deferred", || Some(case.forge.shown()).filter(|it| !it.notes.is_empty()));
+    assert!(
+        shown.status == "pending" && shown.notes[0].contains("will be tried again"),
+        "{shown:?}"
+    );
+
+    case.forge.break_with(|_| None);
+    eventually("it is tried again", || (service.statuses() == ["failed"]).then_some(()));
+    assert_red(&case.assert_shows(&[]), "did you mean");
+}

@@ -1,6 +1,9 @@
 //! What happens to a review while it runs.
 
-use fleet_testkit::{Gate, Reply, forge::TestForge};
+use fleet_testkit::{
+    Gate, Reply,
+    forge::{TestForge, Webhook},
+};
 use serde_json::json;
 
 use crate::{
@@ -79,7 +82,7 @@ fn a_shadow_is_remembered_by_every_worker_and_nothing_is_posted() {
 }
 
 #[test]
-fn a_failing_model_is_red_and_a_comment_tries_again() {
+fn a_failing_model_is_red_and_a_rerun_tries_again() {
     let (case, is_down) =
         (Case::with_two_bugs(&TestForge::github, &[]), std::sync::atomic::AtomicBool::new(true));
     let model = reviewing(move |_, _, _| {
@@ -91,7 +94,11 @@ fn a_failing_model_is_red_and_a_comment_tries_again() {
     service.hear(&case.forge.webhook(7));
     assert_eq!(service.settle(1)["status"], "failed");
     assert_red(&case.assert_shows(&[]), "2 NOT reviewed");
-    service.hear(&case.forge.comment(fleet_testkit::forge::Who::Owner, "/fleet review").unwrap());
+    let rerun = json!({
+        "action": "rerequested", "repository": {"full_name": "acme/shop"}, "sender": {"login": "owner"},
+        "check_run": {"name": "fleet/review", "pull_requests": [{"number": 7}]},
+    });
+    service.hear(&Webhook::of_github("check_run", rerun.to_string()));
     assert_eq!(
         (&service.settle(2)["status"], case.forge.shown().status.as_str()),
         (&json!("complete"), "success")

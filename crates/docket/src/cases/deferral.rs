@@ -8,7 +8,7 @@ use fleet_protocol::Money;
 use fleet_review::DEFAULT_BUDGET;
 
 use super::{Cases, work::SILENCE_MS};
-use crate::Wait;
+use crate::{Review, Wait};
 
 /// What is left under a scope's tightest limit, if it has any.
 fn room_in(scope: &ScopeStatement) -> Option<Money> {
@@ -33,7 +33,7 @@ impl Cases {
     /// Frees the reviews of silent workers, wakes those whose time has come, and says whether any waits for room.
     pub(crate) fn sweep(&mut self) -> bool {
         let now = self.now;
-        self.leases.retain(|_, lease| now.since(lease.heard) < SILENCE_MS);
+        self.leases.retain(|_, lease| now.0.abs_diff(lease.heard.0) < SILENCE_MS);
         let is_due = |number: &&u64| matches!(self.reviews[number].outcome.wait, Some(Wait::Until(due)) if due <= now);
         for number in Vec::from_iter(self.deferred.iter().filter(is_due).copied()) {
             self.wake(number);
@@ -46,7 +46,9 @@ impl Cases {
     pub(crate) fn wake_within(&mut self, statement: &Statement) {
         let rooms = statement.scopes.iter().filter_map(|it| Some((it.scope.clone(), room_in(it)?)));
         let mut rooms: HashMap<_, _> = rooms.collect();
-        let resumed = self.active.iter().filter(|number| self.reviews[number].is_announced);
+        let is_resumed =
+            |it: &Review| it.attempts > u32::from(it.status() == ReviewStatus::Running);
+        let resumed = self.active.iter().filter(|number| is_resumed(&self.reviews[number]));
         for number in Vec::from_iter(resumed.chain(&self.deferred).copied()) {
             let (review, scopes) = (&self.reviews[&number], self.reviews[&number].shared_scopes());
             let fits =

@@ -148,11 +148,12 @@ impl Cases {
     }
 
     /// The reviews of some pull requests that have long had none.
-    pub(crate) fn expired(&self, most: usize) -> Vec<Vec<Review>> {
+    pub(crate) fn expired(&self, most: usize, at_latest: Moment) -> Vec<Vec<Review>> {
         let is_old = |number: &u64| {
             let review = &self.reviews[number];
             !review.is_live()
-                && u128::from(self.now.since(review.updated)) >= self.policy.keep.as_millis()
+                && u128::from(self.now.min(at_latest).since(review.updated))
+                    >= self.policy.keep.as_millis()
         };
         let old = self.pulls.values().filter(|all| all.iter().rev().all(is_old)).take(most);
         old.map(|all| all.iter().map(|number| self.reviews[number].clone()).collect()).collect()

@@ -161,7 +161,7 @@ impl Cases {
         }
     }
 
-    /// Whether news has come since its attempt began, which no worker has looked into.
+    /// Whether news came during its first attempt. A later one has looked into that, and must not be woken for ever.
     fn is_outdated(&self, review: &Review) -> bool {
         let is_news = |it: &Review| it.number > review.number && it.counts() && it.attempts == 0;
         review.attempts == 1 && self.history(&review.address).any(is_news)

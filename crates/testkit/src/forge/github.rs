@@ -17,6 +17,7 @@ use super::{
 pub(super) const PAGE: &str = "acme/shop/pull/7";
 pub(super) const APP: u64 = 42;
 const BOT: &str = "reviewer[bot]";
+const LISTING_TOKEN: &str = "ghs_metadata_only";
 const NO_RIGHT: &str = "Resource not accessible by integration";
 const MAX_BODY_CHARS: usize = 65_536;
 
@@ -60,8 +61,15 @@ impl App {
             "GET repos/acme/shop/installation" => Answer::new(200, &json!({"id": 5})),
             "GET app/installations" => Answer::new(200, &json!([{"id": 5}])),
             "POST app/installations/5/access_tokens"
-                if call.json()["repositories"] == json!(["shop"])
-                    || call.json()["permissions"] == json!({"metadata": "read"}) =>
+                if call.json() == json!({"permissions": {"metadata": "read"}}) =>
+            {
+                Answer::new(
+                    201,
+                    &json!({"token": LISTING_TOKEN, "expires_at": "2100-01-01T00:00:00Z"}),
+                )
+            }
+            "POST app/installations/5/access_tokens"
+                if call.json()["repositories"] == json!(["shop"]) =>
             {
                 (self.issued, self.requests_left) = (self.issued + 1, self.requests_per_token);
                 let expiry = (Timestamp::now() + SignedDuration::from_hours(1)).to_string();
@@ -261,6 +269,7 @@ impl Api for GitHub {
                 return app.answer_to_claim(call, &format!("{} {path}", call.method));
             }
             Some(app) if token == app.token() && app.requests_left > 0 => app.requests_left -= 1,
+            Some(_) if token == LISTING_TOKEN && path == "installation/repositories" => {}
             None if token == TOKEN => {}
             _ => return Answer::error(401, "Bad credentials"),
         }
