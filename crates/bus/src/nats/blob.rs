@@ -1,11 +1,13 @@
 //! Bodies past the server's payload limit, which are stored in pieces under a name that a header gives.
 
+use std::collections::HashSet;
+
 use async_nats::HeaderMap;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use uuid::Uuid;
 
-use super::store::{Shelf, Store, failed};
+use super::store::{Shelf, Store, id_of};
 use crate::BusError;
 
 /// The server's limit on a message counts its headers too.
@@ -35,12 +37,10 @@ impl Store {
         if body.len() <= room {
             return Ok(body);
         }
-        let (name, mut last) = (Uuid::new_v4().to_string(), 0);
+        let name = Uuid::new_v4().to_string();
         for piece in body.chunks(room).map(|piece| body.slice_ref(piece)) {
-            let stored =
-                self.put_small(shelf_for(shelf), &name, HeaderMap::new(), piece, Some(last));
-            last =
-                Box::pin(stored).await?.ok_or_else(|| failed("it lost part of a large entry"))?;
+            Box::pin(self.put_small(shelf_for(shelf), &name, HeaderMap::new(), piece, None))
+                .await?;
         }
         headers.insert(BLOB, format!("{name} {}", body.len()));
         Ok(Bytes::new())
@@ -55,10 +55,14 @@ impl Store {
     ) -> Result<Bytes, BusError> {
         let Some((name, length)) = named(headers) else { return Ok(payload.clone()) };
         let pieces = Box::pin(self.entries(shelf_for(shelf), name, 0)).await?;
-        let body = Vec::from_iter(pieces.iter().map(|piece| &piece.payload[..])).concat();
-        (body.len() == length)
-            .then(|| body.into())
-            .ok_or_else(|| failed("part of a large entry is gone"))
+        let mut seen = HashSet::new();
+        let pieces = pieces.iter().filter(|piece| seen.insert(id_of(piece)));
+        let body = Vec::from_iter(pieces.map(|piece| &piece.payload[..])).concat();
+        (body.len() == length).then(|| body.into()).ok_or_else(|| BusError::Damaged {
+            name: name.to_owned(),
+            line: 1,
+            cause: "part of a large entry is gone".to_owned(),
+        })
     }
 
     /// One that is left behind wastes room and nothing more.

@@ -69,6 +69,9 @@ pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<(Claim, Vec<u8
 
 pub(super) async fn create(node: &Node, name: &str, lines: Vec<u8>) -> Result<(), BusError> {
     node.lease.check()?;
+    if node.store.last(Shelf::Journals, name).await?.is_some() {
+        return Ok(());
+    }
     node.store.put(Shelf::Journals, name, header(OPENING, 1), lines.into(), Some(0)).await.map(drop)
 }
 
@@ -172,7 +175,7 @@ async fn read(store: &Store, name: &str, mut mark: Mark) -> Result<(Vec<u8>, Mar
             let cause = format!("NATS has lost {} bytes of it", offset - mark.bytes);
             return Err(BusError::Damaged { name: name.to_owned(), line, cause });
         }
-        // A 2.9 cluster can let a late entry of a writer without a lease follow the same one as its heir's.
+        // A 2.9 cluster can let two entries follow the same one: two tries, or a writer's without a lease and its heir's.
         if offset == mark.bytes {
             let body = store.body(Shelf::Journals, &entry.headers, &entry.payload).await?;
             mark.bytes += body.len() as u64;

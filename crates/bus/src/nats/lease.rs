@@ -20,8 +20,8 @@ pub(super) struct Lease {
     pub(super) holder: String,
     pub(super) lost: CancellationToken,
     length: Duration,
-    /// The last renewal's sequence, and when it was sent.
-    renewed: Mutex<(u64, Instant)>,
+    /// When the last renewal was sent.
+    renewed: Mutex<Instant>,
 }
 
 /// The stream's own setting, so that every process of a fleet has the same.
@@ -35,7 +35,7 @@ pub(super) async fn is_held(store: &Store, holder: &str) -> Result<bool, BusErro
 
 impl Lease {
     pub(super) async fn take(store: &Store) -> Result<Self, BusError> {
-        let (holder, renewed) = (Uuid::new_v4().to_string(), Mutex::new((0, Instant::now())));
+        let (holder, renewed) = (Uuid::new_v4().to_string(), Mutex::new(Instant::now()));
         let lease = Self { holder, lost: CancellationToken::new(), length: length(store), renewed };
         // One that took longer would be half over when it began.
         let taken = tokio::time::timeout(lease.length / 2, lease.extend(store)).await;
@@ -44,7 +44,7 @@ impl Lease {
 
     /// The rest of the lease is the holder's time to kill its tools.
     fn deadline(&self) -> Instant {
-        locked(&self.renewed).1 + self.length - self.length / RENEWALS_PER_LEASE
+        *locked(&self.renewed) + self.length - self.length / RENEWALS_PER_LEASE
     }
 
     /// Reads the clock, because a process that was frozen may get here before any of its timers has fired.
@@ -57,7 +57,7 @@ impl Lease {
 
     /// Waits until a renewal is due, and makes it.
     pub(super) async fn renew(&self, store: &Store) -> Result<(), BusError> {
-        let due = locked(&self.renewed).1 + self.length / RENEWALS_PER_LEASE;
+        let due = *locked(&self.renewed) + self.length / RENEWALS_PER_LEASE;
         tokio::time::sleep_until(due).await;
         self.check()?;
         // A server that is cut off from its peers still answers pings, and only another can renew the lease.
@@ -73,13 +73,10 @@ impl Lease {
         }
     }
 
-    /// A lease that has expired has no last renewal to follow, so it cannot come back.
+    /// A renewal that comes too late only keeps others waiting, because its holder never takes the lease up again.
     async fn extend(&self, store: &Store) -> Result<(), BusError> {
-        let (last, sent) = (locked(&self.renewed).0, Instant::now());
-        let sequence = store
-            .put(Shelf::Leases, &self.holder, HeaderMap::new(), Bytes::new(), Some(last))
-            .await?;
-        *locked(&self.renewed) = (sequence.ok_or(BusError::LeaseLost)?, sent);
-        Ok(())
+        let sent = Instant::now();
+        store.put(Shelf::Leases, &self.holder, HeaderMap::new(), Bytes::new(), None).await?;
+        self.check().map(|()| *locked(&self.renewed) = sent)
     }
 }

@@ -1,4 +1,5 @@
-//! Tickets. One stays in its stream until its agent has finished, which keeps that agent from being submitted twice.
+//! Tickets. One stays in its stream until its agent has finished, which keeps that agent from being submitted again.
+//! A race or a second try can still make two. The agent's journal has one writer, so the later ticket only reports again.
 
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
@@ -62,12 +63,19 @@ impl Queue {
 
 pub(super) async fn submit(store: &Store, ticket: &Ticket) -> Result<(), BusError> {
     let key = ticket.address().to_string();
-    store.put(Shelf::Tickets, &key, HeaderMap::new(), encode(ticket), Some(0)).await.map(drop)
+    if store.last(Shelf::Tickets, &key).await?.is_none() {
+        store.put(Shelf::Tickets, &key, HeaderMap::new(), encode(ticket), None).await?;
+    }
+    Ok(())
 }
 
 /// The key, among the mail, that gets an entry each time a ticket is handed back.
 fn handovers(of: &Address) -> String {
     format!("{of} handovers")
+}
+
+fn sequence_of(message: &Message) -> Option<u64> {
+    message.info().ok().map(|info| info.stream_sequence)
 }
 
 /// Asks for one ticket at a time, because a ticket's clock runs while it waits in a buffer.
@@ -81,7 +89,14 @@ pub(super) async fn next(node: &Node) -> Result<Delivery, BusError> {
         };
         let earlier = message.info().map_err(failed)?.delivered.unsigned_abs().saturating_sub(1);
         let headers = message.headers.clone().unwrap_or_default();
-        let body = store.body(Shelf::Tickets, &headers, &message.payload).await?;
+        let body = match store.body(Shelf::Tickets, &headers, &message.payload).await {
+            // It went when the ticket's twin was finished.
+            Err(BusError::Damaged { .. }) => {
+                message.ack().await.map_err(failed)?;
+                continue;
+            }
+            body => body?,
+        };
         // One from a newer build comes round again, for a worker that can read it.
         let Ok(ticket) = serde_json::from_slice::<Ticket>(&body) else { continue };
         let (address, mut deaths) = (ticket.address(), earlier);
@@ -89,8 +104,13 @@ pub(super) async fn next(node: &Node) -> Result<Delivery, BusError> {
             let handed = store.entries(Shelf::Mail, &handovers(&address), 0).await?.len();
             deaths = earlier.saturating_sub(handed as u64);
         }
-        if locked(&queue.held).insert(address, message).is_none() {
+        let sequence = sequence_of(&message);
+        let Some(before) = locked(&queue.held).insert(address, message) else {
             return Ok(Delivery { ticket, deaths });
+        };
+        // Twins that took turns here would each seem to have outlived many workers.
+        if sequence_of(&before) != sequence {
+            before.ack().await.map_err(failed)?;
         }
     }
 }

@@ -2,11 +2,19 @@
 //!
 //! Nothing here purges, and so neither is the object store used: a clustered 2.9 server that restarts replays the purge
 //! of one subject as that of the whole stream.
+//!
+//! Such a server judges message ids, and the condition that a key is empty, on each replica, and once an entry is refused
+//! there its replicas can come to number the rest differently, and lose some. So no message id is sent, that condition is
+//! sent only where it is known to hold but for a race, and every reader copes with an entry that was stored twice.
 
-use std::{fmt::Display, time::Duration};
+use std::{
+    fmt::Display,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use async_nats::{
-    Client, HeaderMap, header,
+    Client, HeaderMap,
     jetstream::{
         Context,
         context::PublishErrorKind,
@@ -16,7 +24,7 @@ use async_nats::{
     },
 };
 use bytes::Bytes;
-use futures::future::try_join_all;
+use futures::{TryFutureExt, future::try_join_all};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -40,6 +48,9 @@ const READERS: u64 = 64;
 
 /// Marks an entry before which nothing of its key counts.
 pub(super) const OPENING: &str = "Fleet-Opening";
+
+/// The same on every try of one entry.
+const ID: &str = "Fleet-Entry";
 
 const ESCAPED_IN_SUBJECTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -77,11 +88,15 @@ pub(super) fn escaped(key: &str) -> impl Display {
     utf8_percent_encode(key, ESCAPED_IN_SUBJECTS)
 }
 
+pub(super) fn id_of(entry: &StreamMessage) -> Option<&str> {
+    entry.headers.get(ID).map(|id| id.as_str())
+}
+
 pub(super) fn failed(cause: impl Display) -> BusError {
     BusError::Nats(cause.to_string())
 }
 
-async fn patiently<T, E: Display, F: Future<Output = Result<T, E>>>(
+async fn patiently<T, F: Future<Output = Result<T, BusError>>>(
     shelf: Shelf,
     attempt: impl Fn() -> F,
 ) -> Result<T, BusError> {
@@ -89,19 +104,17 @@ async fn patiently<T, E: Display, F: Future<Output = Result<T, E>>>(
     let answer_time = if shelf == Shelf::Leases { LEASE_ANSWER_TIME } else { ANSWER_TIME };
     loop {
         let answer = tokio::time::timeout(answer_time, attempt()).await;
-        match answer.map_err(|_| failed("it gave no answer")).and_then(|it| it.map_err(failed)) {
+        match answer.map_err(|_| failed("it gave no answer")).flatten() {
             Err(_) if Instant::now() < deadline => tokio::time::sleep(RETRY_DELAY).await,
             done => return done,
         }
     }
 }
 
-fn found(
-    got: Result<StreamMessage, RawMessageError>,
-) -> Result<Option<StreamMessage>, RawMessageError> {
+fn found(got: Result<StreamMessage, RawMessageError>) -> Result<Option<StreamMessage>, BusError> {
     match got {
         Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
-        got => got.map(Some),
+        got => got.map(Some).map_err(failed),
     }
 }
 
@@ -136,31 +149,36 @@ impl Store {
         &self,
         shelf: Shelf,
         key: &str,
-        headers: HeaderMap,
+        mut headers: HeaderMap,
         body: Bytes,
         after: Option<u64>,
     ) -> Result<Option<u64>, BusError> {
-        // A timeout leaves it unknown whether the entry was stored. The id makes a second try harmless.
         let (id, subject) = (Uuid::new_v4().to_string(), self.subject(shelf, key));
-        let mut message = PublishMessage::build().payload(body).headers(headers).message_id(&id);
+        headers.insert(ID, id.as_str());
+        let mut message = PublishMessage::build().payload(body).headers(headers);
         if let Some(sequence) = after {
             message = message.expected_last_subject_sequence(sequence);
         }
+        let was_tried = AtomicBool::new(false);
         let stored = patiently(shelf, || async {
-            match self.context.send_publish(subject.clone(), message.clone()).await?.await {
+            if was_tried.swap(true, Ordering::Relaxed)
+                && after == Some(0)
+                && Box::pin(self.last(shelf, key)).await?.is_some()
+            {
+                return Ok(None);
+            }
+            let sent = self.context.send_publish(subject.clone(), message.clone()).await;
+            match sent.map_err(failed)?.await {
                 Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
-                stored => stored.map(|ack| Some(ack.sequence)),
+                stored => stored.map(|ack| Some(ack.sequence)).map_err(failed),
             }
         });
         if let Some(sequence) = stored.await? {
             return Ok(Some(sequence));
         }
-        // A cluster checks the sequence before the id, so what is in the way may be this entry's own first try.
-        let is_own = |entry: &StreamMessage| {
-            entry.headers.get(header::NATS_MESSAGE_ID).is_some_and(|it| it.as_str() == id)
-        };
-        let rival = Box::pin(self.next(shelf, &subject, after.unwrap_or(0))).await?;
-        Ok(rival.filter(is_own).map(|entry| entry.sequence))
+        // What is in the way may be this entry's own earlier tries, whose answers were lost.
+        let later = Box::pin(self.entries(shelf, key, after.unwrap_or(0))).await?;
+        Ok(later.iter().rfind(|entry| id_of(entry) == Some(&id)).map(|entry| entry.sequence))
     }
 
     /// Only a stream's leader answers these two.
@@ -261,7 +279,8 @@ impl Store {
             // An error in the answer says that it has gone already.
             let which = json!({"seq": after, "no_erase": true});
             let _: Response<IgnoredAny> =
-                patiently(shelf, || self.context.request(deletion.clone(), &which)).await?;
+                patiently(shelf, || self.context.request(deletion.clone(), &which).map_err(failed))
+                    .await?;
             self.drop_blob(shelf, &entry.headers).await;
         }
         Ok(())

@@ -147,3 +147,32 @@ async fn a_worker_that_only_lost_its_lease_is_not_counted_as_a_death() {
     back.succeed(&cut_off);
     assert_eq!(back.next_delivery().await.unwrap().deaths, 0);
 }
+
+/// Stores a stream's first entry once more, as a try whose answer was lost would.
+async fn repeat_first(server: &NatsServer, stream: &str) {
+    let operator = async_nats::jetstream::new(async_nats::connect(server.url()).await.unwrap());
+    let first = operator.get_stream(stream).await.unwrap().get_raw_message(1).await.unwrap();
+    let sent = operator.publish_with_headers(first.subject, first.headers, first.payload).await;
+    assert!(!sent.unwrap().await.unwrap().duplicate);
+}
+
+#[tokio::test]
+async fn a_ticket_or_a_piece_that_was_stored_twice_counts_once() {
+    let server = NatsServer::start("");
+    let bus = join(&server, 12).await;
+    let large = String::from_iter(('a'..='z').cycle().take(3 << 20));
+    write_once(&bus, "large", FORMAT, &large).await.unwrap();
+    repeat_first(&server, "fleet_blobs").await;
+    assert!(read_journal::<String>(&bus, "large", FORMAT).await.unwrap() == [large]);
+
+    let mut other = ticket("other");
+    other.agent = other.agent.child(1);
+    bus.submit(ticket("task")).await;
+    repeat_first(&server, "fleet_tickets").await;
+    bus.submit(other.clone()).await;
+    assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket("task"));
+    assert_eq!(bus.next_delivery().await.unwrap().ticket, other);
+    bus.finish(&address()).await;
+    bus.submit(ticket("anew")).await;
+    assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket("anew"));
+}
