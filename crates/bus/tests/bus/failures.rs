@@ -79,6 +79,19 @@ async fn a_server_that_restarts_loses_nothing() {
     );
 }
 
+/// Until a restarted server has caught up, the death of another is an outage.
+async fn await_replicas(server: &NatsServer) {
+    for stream in ["fleet_journals", "fleet_tickets", "fleet_leases"] {
+        let has_caught_up = async || {
+            let operator =
+                async_nats::jetstream::new(async_nats::connect(server.url()).await.ok()?);
+            let group = operator.get_stream(stream).await.ok()?.cached_info().cluster.clone()?;
+            group.leader.filter(|_| group.replicas.iter().all(|it| it.current && it.lag.is_none()))
+        };
+        eventually(async || has_caught_up().await.ok_or(BusError::Busy(stream.to_owned()))).await;
+    }
+}
+
 #[tokio::test]
 async fn with_three_replicas_each_server_in_turn_can_die_under_a_writer() {
     let mut servers = NatsServer::cluster();
@@ -95,10 +108,12 @@ async fn with_three_replicas_each_server_in_turn_can_die_under_a_writer() {
             }
             journal.append(&[number]).await.unwrap();
         }
+        await_replicas(server).await;
         let mut ticket = ticket("task");
         ticket.agent = ticket.agent.child(round.into());
         bus.submit(ticket.clone()).await;
-        assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket);
+        // An earlier one comes round again if its acknowledgement died with a server.
+        while bus.next_delivery().await.unwrap().ticket != ticket {}
         bus.finish(&ticket.address()).await;
     }
     drop(journal);
