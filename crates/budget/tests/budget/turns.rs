@@ -1,7 +1,6 @@
 //! Fair shares between teams.
 
 use fleet_budget::{Answer, Command, HoldRequest, Period};
-use fleet_protocol::Moment;
 
 use crate::{
     HAIKU, SONNET,
