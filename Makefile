@@ -10,15 +10,16 @@ CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
 demo: toolchain
 	cargo build --locked --workspace
-	@$(TARGET)/debug/fleet-demo $(TARGET)/debug/fleet
+	@$(TARGET)/debug/fleet-demo $(TARGET)/debug/fleet $(if $(DASHBOARD),--dashboard)
 
 test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server $(TARGET)/services/gitea
-	@scripts/need faketime jq openssl
+	@scripts/need chromium faketime jq openssl
 	scripts/test-images
 	cargo test --locked --workspace
 	cargo build --locked --workspace
 	$(PYTHON)/bin/pytest tests/sdk
 	$(PYTHON)/bin/pytest tests/eval
+	$(PYTHON)/bin/pytest tests/dashboard
 	$(TARGET)/debug/fleet-chaos --fleet $(TARGET)/debug/fleet --runs 50 --faults 10
 	cargo test --locked --package fleet-model --features $(PROVIDERS)
 
@@ -38,12 +39,13 @@ eval: toolchain
 	@python3 tests/eval/evaluate.py --fleet $(TARGET)/debug/fleet --out $(TARGET)/eval $(ARGS)
 
 lint: toolchain $(PYTHON)/installed
-	@scripts/need shellcheck
+	@scripts/need shellcheck tsc
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	cargo clippy --locked --package fleet-model --features $(PROVIDERS) --all-targets -- --deny warnings
 	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --workspace --no-deps --lib
 	shellcheck .ci/run scripts/* tests/real_model/run $(shell find crates -name '*.sh')
+	tsc --project crates/server/dashboard/jsconfig.json
 	$(PYTHON)/bin/ruff check --no-cache .
 	$(PYTHON)/bin/ruff format --no-cache --check .
 
@@ -52,6 +54,8 @@ bench: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE)
 	$(TARGET)/release/fleet-bench-cluster --fleet $(TARGET)/release/fleet
 	$(TARGET)/release/fleet-bench-reviews --fleet $(TARGET)/release/fleet
+	@scripts/need chromium
+	$(PYTHON)/bin/python tests/dashboard/bench.py --programs $(TARGET)/release
 	cargo run --locked --release --example grants
 	scripts/test-images
 	cargo bench --locked --workspace --bench sandbox

@@ -10,6 +10,7 @@ const MAX_TEXT_BYTES: usize = 32_000;
 
 /// A page of an agent's steps.
 #[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "AgentSteps")]
 pub struct Transcript {
     /// 200 at most. Each text is cut after 32,000 bytes, and then says so. A step changes only until it has ended.
     pub steps: Vec<Step>,

@@ -49,6 +49,7 @@ pub(crate) fn router() -> Router<Arc<Server>> {
         .json(post("/v1/joins/{id}/news", Member, "Report on it"), joins::hear)
         .finish()
         .route("/webhooks/{forge}", axum::routing::post(webhooks::receive))
+        .merge(dashboard::pages())
         .route("/healthz", get(async || "ok\n"))
         .route("/metrics", get(crate::metrics::scrape))
         .route("/readyz", get(fleet::ready))

@@ -1,6 +1,9 @@
 //! Reviews a small sample repository: with the real model if there is a key, and otherwise with a scripted one.
+//! With `--dashboard` it keeps a fleet at work on that repository instead.
 
+mod dashboard;
 mod script;
+mod tasks;
 
 use std::{
     env, fs,
@@ -22,11 +25,16 @@ const AFTER: &[(&str, &str)] = &[
 ];
 
 fn main() -> anyhow::Result<ExitCode> {
-    let fleet = PathBuf::from(env::args_os().nth(1).context("usage: fleet-demo PATH_TO_FLEET")?)
-        .canonicalize()?;
+    let fleet = PathBuf::from(
+        env::args_os().nth(1).context("usage: fleet-demo PATH_TO_FLEET [--dashboard]")?,
+    )
+    .canonicalize()?;
     let folder = tempfile::tempdir()?;
     let repository = folder.path().join("shop");
     make_repository(&repository)?;
+    if env::args().any(|argument| argument == "--dashboard") {
+        return dashboard::show(&fleet, &repository).map(|()| ExitCode::SUCCESS);
+    }
 
     let mut review = Command::new(fleet);
     review.args([
@@ -54,33 +62,37 @@ fn main() -> anyhow::Result<ExitCode> {
         .env("FLEET_STATE_DIR", folder.path().join("state"))
         .current_dir(repository)
         .status()?;
+    eprintln!("\nTo watch a whole fleet at work in a browser: make demo DASHBOARD=1");
     Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn make_repository(folder: &Path) -> anyhow::Result<()> {
     fs::create_dir(folder)?;
-    let git = |arguments: &[&str]| {
-        let mut git = Command::new("git");
-        git.env_clear()
-            .envs(env::var_os("PATH").map(|path| ("PATH", path)))
-            .env("GIT_CONFIG_NOSYSTEM", "1");
-        git.args(["-c", "user.name=Demo", "-c", "user.email=demo@example.com"]).args(arguments);
-        let ran = git.current_dir(folder).output().context("cannot run git")?;
-        ensure!(
-            ran.status.success(),
-            "git {arguments:?} failed: {}",
-            String::from_utf8_lossy(&ran.stderr)
-        );
-        Ok(())
-    };
-    git(&["init"])?;
-    for (branch, files) in [("main", BEFORE), ("search", AFTER)] {
-        git(&["checkout", "-B", branch])?;
-        for (name, content) in files {
-            fs::write(folder.join(name), content)?;
-        }
-        git(&["add", "--all"])?;
-        git(&["commit", "--message", branch])?;
+    git(folder, &["init"])?;
+    commit(folder, "main", BEFORE)?;
+    commit(folder, "change", AFTER)
+}
+
+fn commit(folder: &Path, branch: &str, files: &[(&str, &str)]) -> anyhow::Result<()> {
+    git(folder, &["checkout", "-B", branch])?;
+    for (name, content) in files {
+        fs::write(folder.join(name), content)?;
     }
+    git(folder, &["add", "--all"])?;
+    git(folder, &["commit", "--message", branch])
+}
+
+fn git(folder: &Path, arguments: &[&str]) -> anyhow::Result<()> {
+    let mut git = Command::new("git");
+    git.env_clear()
+        .envs(env::var_os("PATH").map(|path| ("PATH", path)))
+        .env("GIT_CONFIG_NOSYSTEM", "1");
+    git.args(["-c", "user.name=Demo", "-c", "user.email=demo@example.com"]).args(arguments);
+    let ran = git.current_dir(folder).output().context("cannot run git")?;
+    ensure!(
+        ran.status.success(),
+        "git {arguments:?} failed: {}",
+        String::from_utf8_lossy(&ran.stderr)
+    );
     Ok(())
 }
