@@ -58,6 +58,12 @@ class Fleet:
         self.variables["FLEET_LISTEN"] = self.url.removeprefix("http://")
         return self
 
+    def traced(self):
+        """The scripted model stands in for a collector, and refuses the spans."""
+        endpoint = self.model.address["url"]
+        self.variables |= {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "FLEET_JAEGER_URL": "https://jaeger.example.com"}
+        return self
+
     def kill(self):
         if self.process:
             self.process.kill()

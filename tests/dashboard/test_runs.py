@@ -6,7 +6,7 @@ import re
 from harness import DONE, HELD, WRITE, delegate, fail, say, together, use
 from playwright.sync_api import expect
 from pull import MARKUP
-from served import eventually, region
+from served import Fleet, eventually, region
 
 
 def status(page):
@@ -42,6 +42,13 @@ def test_a_run_updates_live_with_its_tree_cost_and_transcripts(serve, visit):
         page.get_by_role("button", name="Save audit").click()
     lines = [json.loads(line) for line in download.value.path().read_text().splitlines()]
     assert [line["tool"] for line in lines if line["event"] == "tool_call"] == ["Glob", "Agent"]
+
+
+def test_a_traced_run_links_to_jaeger(tmp_path, cleanup, visit):
+    fleet, trace = Fleet(tmp_path, {"Go": [DONE]}, cleanup).traced().start(), "ab" * 16
+    run = fleet.call("/v1/runs", {"prompt": "Go"}, headers={"traceparent": f"00-{trace}-{'cd' * 8}-01"})["id"]
+    link = visit(fleet, f"runs/{run}").get_by_role("link", name="Trace in Jaeger")
+    expect(link).to_have_attribute("href", f"https://jaeger.example.com/trace/{trace}")
 
 
 def test_requests_are_allowed_and_denied(serve, visit):

@@ -1,15 +1,18 @@
-//! A run's agents: their tree and timeline, and each one's transcript.
+//! The agents of a run or a review: their tree and timeline, and each one's transcript.
 
-use fleet_api::Nothing;
-use fleet_chronicle::{Timeline, Transcript, read_agent, read_family};
+use fleet_api::{Nothing, ReviewStep, StepStatus};
+use fleet_bus::{Bus, BusError};
+use fleet_chronicle::{Chronicle, Timeline, Transcript, read_agent, read_family};
 use fleet_protocol::AgentId;
 use fleet_registry::Refusal;
+use futures::{StreamExt, TryStreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{access::Caller, problem::Problem};
+use crate::{access::Caller, problem::Problem, reviews};
 
 const MAX_ID_BYTES: usize = 200;
+const STEPS_AT_ONCE: usize = 16;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -33,6 +36,35 @@ pub(crate) async fn steps_in_run(caller: Caller, place: Place) -> Result<Transcr
     let is_below = |rest: &str| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
     let is_ours = place.agent.strip_prefix(run.id.as_str()).is_some_and(is_below);
     steps(&caller, place, is_ours).await
+}
+
+pub(crate) async fn of_review(caller: Caller, _: Nothing) -> Result<Timeline, Problem> {
+    let (_, dossier) = reviews::find(&caller).await?;
+    Ok(read_reviewers(&*caller.link.0, dossier.steps).await?.into_iter().collect())
+}
+
+pub(crate) async fn steps_in_review(caller: Caller, place: Place) -> Result<Transcript, Problem> {
+    let is_ours = reviews::find(&caller).await?.1.steps.iter().any(|it| it.agent == place.agent);
+    steps(&caller, place, is_ours).await
+}
+
+/// The calls and the cost of a step that was reused belong to the earlier review.
+pub(crate) async fn read_reviewers(
+    bus: &dyn Bus,
+    steps: Vec<ReviewStep>,
+) -> Result<Vec<Chronicle>, BusError> {
+    let read = |step: ReviewStep| async move {
+        let mut chronicle = read_agent(bus, &AgentId::new(step.agent)).await?;
+        let agent = &mut chronicle.agent;
+        (agent.name, agent.kind) = (Some(step.name), Some(step.stage));
+        agent.reason = step.reason.or(agent.reason.take());
+        if step.status == StepStatus::Reused {
+            (agent.kind, agent.cost_usd, chronicle.steps) =
+                (Some("reused".to_owned()), 0.0, Vec::new());
+        }
+        Ok(chronicle)
+    };
+    stream::iter(steps).map(read).buffered(STEPS_AT_ONCE).try_collect().await
 }
 
 async fn steps(caller: &Caller, place: Place, is_ours: bool) -> Result<Transcript, Problem> {

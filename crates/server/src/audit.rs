@@ -5,19 +5,21 @@ use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
-use fleet_api::RunFilter;
+use fleet_api::{ReviewFilter, ReviewSummary, RunFilter, StepStatus};
 use fleet_bus::BusError;
 use fleet_chronicle::{
     audit::{Entry, Window, decision, entries},
     read_family,
 };
-use fleet_registry::{Act, Deed, Link, Run, Target};
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use fleet_docket::{Dossier, Review, desk};
+use fleet_protocol::Money;
+use fleet_registry::{Act, Deed, Link, Refusal, Run, Target};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, future::OptionFuture, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{access::Caller, problem::Problem};
+use crate::{access::Caller, agents::read_reviewers, problem::Problem};
 
 const PAGE: Option<usize> = Some(1_000);
 const AT_ONCE: usize = 8;
@@ -25,7 +27,7 @@ const AT_ONCE: usize = 8;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Extent {
-    /// Only the run with this id.
+    /// Only the run or review with this id.
     id: Option<String>,
     /// Only this team's.
     team: Option<String>,
@@ -39,24 +41,70 @@ pub(crate) async fn export(caller: Caller, extent: Extent) -> Result<Response, P
     let window =
         Window::parse(extent.since.as_deref(), extent.until.as_deref()).map_err(Problem::bad)?;
     let (team, link) = (caller.team_among(extent.team)?, caller.link);
-    let runs = match extent.id {
-        Some(id) => stream::iter([Ok(link.run(Target { id, team, by: None }).await??)]).boxed(),
-        None => every_run(link.clone(), team).boxed(),
+    let subjects = match extent.id {
+        Some(id) => stream::iter([Ok(find(&link, Target { id, team, by: None }).await?)]).boxed(),
+        None => everything(link.clone(), team).boxed(),
     };
-    let lines = runs.map_ok(move |run| of_run(link.clone(), run, window)).try_buffered(AT_ONCE);
+    let lines = subjects.map_ok(move |subject| match subject {
+        Subject::Run(run) => of_run(link.clone(), *run, window).boxed(),
+        Subject::Review(review) => of_review(link.clone(), *review, window).boxed(),
+    });
+    let lines = lines.try_buffered(AT_ONCE);
     // An error breaks the connection, so a client cannot take a part for the whole.
     let headers =
         [(header::CONTENT_TYPE, "application/jsonl"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
     Ok((headers, Body::from_stream(lines)).into_response())
 }
 
-fn every_run(link: Link, team: Option<String>) -> impl Stream<Item = Result<Run, BusError>> {
+enum Subject {
+    Run(Box<Run>),
+    Review(Box<Review>),
+}
+
+async fn find(link: &Link, target: Target) -> Result<Subject, Problem> {
+    if let Ok(run) = link.run(target.clone()).await? {
+        return Ok(Subject::Run(run.into()));
+    }
+    let review = desk::FIND.ask(&*link.0, &target).await?;
+    Ok(Subject::Review(review.map_err(|_| Refusal::Unknown("run or review".to_owned()))?.into()))
+}
+
+fn everything(link: Link, team: Option<String>) -> impl Stream<Item = Result<Subject, BusError>> {
+    let (bus, own) = (link.0.clone(), team.clone());
+    let runs = every_page(move |before| {
+        let (link, team) = (link.clone(), own.clone());
+        async move { link.runs(RunFilter { team, limit: PAGE, before, ..RunFilter::default() }).await }
+    });
+    let reviews = every_page(move |before| {
+        let filter =
+            ReviewFilter { team: team.clone(), limit: PAGE, before, ..ReviewFilter::default() };
+        let bus = bus.clone();
+        async move { desk::LIST.ask(&*bus, &filter).await }
+    });
+    runs.map_ok(|it| Subject::Run(it.into())).chain(reviews.map_ok(|it| Subject::Review(it.into())))
+}
+
+fn every_page<T, F>(page: impl Fn(Option<u64>) -> F) -> impl Stream<Item = Result<T, BusError>>
+where
+    F: Future<Output = Result<(Vec<T>, Option<u64>), BusError>>,
+{
     let pages = stream::try_unfold(Some(u64::MAX), move |before| {
-        let filter = RunFilter { team: team.clone(), limit: PAGE, before, ..RunFilter::default() };
-        let link = link.clone();
-        async move { if before.is_some() { link.runs(filter).await.map(Some) } else { Ok(None) } }
+        OptionFuture::from(before.map(|_| page(before))).map(Option::transpose)
     });
     pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten()
+}
+
+async fn of_review(link: Link, review: Review, window: Window) -> Result<String, BusError> {
+    if !window.meets(review.created, (!review.is_live()).then_some(review.updated)) {
+        return Ok(String::new());
+    }
+    let ReviewSummary { trigger, requester, pull, .. } = review.summary(Money::ZERO);
+    let what = json!({"by": requester, "trigger": trigger, "pull": pull.url, "head": pull.head, "author": pull.author});
+    let mut steps = Dossier::read(&*link.0, &review).await?.steps;
+    steps.retain(|step| step.status != StepStatus::Reused);
+    let mut all = vec![Entry(review.created, "review_started", what)];
+    all.extend(read_reviewers(&*link.0, steps).await?.into_iter().flat_map(entries));
+    Ok(window.lines(&json!({"review": review.id, "team": review.team}), all))
 }
 
 async fn of_run(link: Link, run: Run, window: Window) -> Result<String, BusError> {

@@ -29,6 +29,8 @@ pub(crate) fn router() -> Router<Arc<Server>> {
         .json(read("/v1/reviews", Viewer, "List the reviews of pull requests"), reviews::list)
         .json(read("/v1/reviews/{id}", Viewer, "A review, with its steps and its report"), reviews::inspect)
         .json(read("/v1/reviews/{id}/transcript", Viewer, "The messages of one of its steps"), reviews::transcript)
+        .json(read("/v1/reviews/{id}/agents", Viewer, "A review's agents, with each call's time and cost"), agents::of_review)
+        .json(read("/v1/reviews/{id}/steps", Viewer, "The transcript of one of a review's agents"), agents::steps_in_review)
         .json(read("/v1/usefulness", Viewer, "What came of each reviewer's findings"), reviews::usefulness)
         .json(read("/v1/approvals", Viewer, "List the calls that wait for approval"), fleet::approvals)
         .json(post("/v1/approvals/{id}", Member, "Allow or deny a call"), fleet::decide)

@@ -121,7 +121,11 @@ impl<A: Api> Imitation<A> {
         let copy = || {
             let name = A::HEAD_REF.replace('7', &number.to_string());
             pull.repository.git(&["update-ref", &name, &pull.latest().1]);
-            Pull { versions: pull.versions.clone(), ..Pull::new(&pull.repository.0, number) }
+            Pull {
+                versions: pull.versions.clone(),
+                edits: pull.edits.clone(),
+                ..Pull::new(&pull.repository.0, number)
+            }
         };
         work(api, copies.entry(number).or_insert_with(copy))
     }
