@@ -106,7 +106,7 @@ def measure(folder, count, cleanup):
         page.reload()
         return page.wait_for_function("() => window.drawn").json_value()
 
-    yield "page: overview, with loading every file", reload
+    yield "page: overview, on a reload", reload
     pages = {"overview": "", "runs": "runs", "a search that finds nothing": "runs?search=nowhere", "reviews": "reviews"}
     pages |= {"a run of 9 agents and 270 turns": f"runs/{large}", "a review": f"reviews/{review}"}
     for name, path in pages.items():

@@ -34,7 +34,7 @@ export function table(rows, columns) {
   const row = (/** @type {T} */ it) =>
     h("tr", { key: it.id },
       h("td", {}, badge(it.status)),
-      titleCell(it, it.reason ?? it.repository),
+      titleCell(it, it.reason ?? (!columns.Repository && it.repository)),
       Object.values(columns).map((cell) => h("td.minor", {}, cell(it))),
       h("td.number", {}, dollars(it.cost_usd)),
       h("td.number.minor", {}, lasted(it)),

@@ -95,6 +95,6 @@ function bars(agent, { place }) {
       });
     const sent = start + call.waited_ms;
     const own = bar(call.kind === "subagent" ? call.kind : kind, sent, end, call.name ?? "Model", call.cost_usd !== null && dollars(call.cost_usd));
-    return place(sent) - place(start) > 1 / RESOLUTION ? [bar("waiting", start, sent, "Waiting"), own] : [own];
+    return place(sent) - place(start) > 4 / RESOLUTION ? [bar("waiting", start, sent, "Waiting"), own] : [own];
   });
 }

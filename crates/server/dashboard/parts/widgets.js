@@ -22,7 +22,7 @@ export const toneOf = (status) => TONES.find(([, statuses]) => statuses.includes
 /** @param {string} status */
 export const badge = (status) => h("span.badge", { class: toneOf(status) }, inWords(status));
 
-export const brand = () => h("span.brand", {}, h("img", { src: "dashboard/icon.svg", alt: "" }), "Fleet");
+export const brand = () => h("span.brand", {}, h("img", { src: `${new URL("../icon.svg", import.meta.url)}`, alt: "" }), "Fleet");
 
 /** @param {string} tone @param {Content[]} content */
 export const notice = (tone, ...content) => h("div.notice", { class: tone, role: "status" }, content);
