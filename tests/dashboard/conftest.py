@@ -37,7 +37,13 @@ def visit(browser):
         page.on("dialog", lambda dialog: faults.append(dialog))
         page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
         page.on("request", lambda request: fleet.url in request.url or faults.append(request.url))
+        lost = []
+        page.on("requestfailed", lambda request: lost.append(request.failure))
         page.goto(f"{fleet.url}/#/{path}" + (f"?token={token}" if token else ""))
+        # Chromium drops its requests whenever a container on this machine gets or loses a network.
+        while lost and lost.pop() == "net::ERR_NETWORK_CHANGED":
+            lost.clear()
+            page.reload()
         return page
 
     yield open_page

@@ -11,7 +11,7 @@ from served import Fleet, region
 def test_a_review_shows_its_findings_as_text_to_its_own_team(tmp_path, cleanup, visit):
     fleet = Fleet(tmp_path, SCRIPT, cleanup)
     pull = Pull(fleet, cleanup)
-    page = visit(fleet.start(), "reviews", fleet.token("viewer"))
+    page = visit(fleet.traced().start(), "reviews", fleet.token("viewer"))
     expect(page.get_by_text("No reviews yet")).to_be_visible()
     review = pull.announce()
     page.get_by_role("link", name=f"#7 Pay {MARKUP}").click()
@@ -27,9 +27,9 @@ def test_a_review_shows_its_findings_as_text_to_its_own_team(tmp_path, cleanup, 
     expect(region(page, "Coverage").get_by_role("listitem")).to_contain_text(["Skippeduv.lock", f"Reviewed{FILE}"])
     expect(region(page, "Dropped").locator("summary")).to_contain_text(f"Harmless {MARKUP}")
     expect(region(page, "Agents").locator("[data-row]")).to_have_count(3)
-    expect(page.get_by_role("link", name="Pull request")).to_have_attribute(
-        "href", fleet.call(f"/v1/reviews/{review}")["pull"]["url"]
-    )
+    stored = fleet.call(f"/v1/reviews/{review}")
+    for name, url in [("Pull request", stored["pull"]["url"]), ("Trace in Jaeger", stored["trace_url"])]:
+        expect(page.get_by_role("link", name=name)).to_have_attribute("href", url)
     assert page.locator("main img, #injected").count() == 0
 
     with page.expect_download() as download:
