@@ -35,6 +35,12 @@ struct Posted {
     resolver: Option<Person>,
 }
 
+impl Rest for Gitea {
+    fn api(&self) -> &Api {
+        &self.api
+    }
+}
+
 impl Gitea {
     pub(crate) fn new(api: Api) -> Self {
         Self { api, me: OnceCell::new() }
@@ -74,12 +80,6 @@ impl Gitea {
     }
 }
 
-impl Rest for Gitea {
-    fn api(&self) -> &Api {
-        &self.api
-    }
-}
-
 #[async_trait]
 impl Board for Gitea {
     fn suggestions(&self) -> Suggestions {
@@ -105,7 +105,7 @@ impl Board for Gitea {
     }
 
     async fn add_note(&self, body: &str) -> Result<(), ForgeError> {
-        self.api.create(&rest::notes(&self.api), json!({"body": body})).await
+        rest::add_note(&self.api, body).await
     }
 
     async fn add_review(
@@ -119,10 +119,7 @@ impl Board for Gitea {
             Some(line) => json!({"path": anchor.path, "body": body, "new_position": line}),
             None => json!({"path": anchor.path, "body": body, "old_position": anchor.old_line}),
         };
-        let comments: Vec<_> = drafts.iter().map(comment).collect();
-        let review =
-            json!({"commit_id": head, "event": "COMMENT", "body": heading, "comments": comments});
-        self.api.create(&rest::in_pull(&self.api, "/reviews"), review).await
+        rest::add_review(&self.api, head, heading, drafts.iter().map(comment).collect()).await
     }
 
     async fn edit(&self, comment: &Comment, body: &str) -> Result<(), ForgeError> {

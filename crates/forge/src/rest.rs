@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Board, Forge, ForgeError, Kind, Person, Pull, Remote, State,
@@ -121,6 +121,21 @@ pub(crate) fn in_pull(api: &Api, path: &str) -> String {
 /// The comments on the pull request as a whole.
 pub(crate) fn notes(api: &Api) -> String {
     in_repository(api, &format!("issues/{}/comments", api.address.number))
+}
+
+pub(crate) async fn add_note(api: &Api, body: &str) -> Result<(), ForgeError> {
+    api.create(&notes(api), json!({"body": body})).await
+}
+
+pub(crate) async fn add_review(
+    api: &Api,
+    head: &str,
+    heading: &str,
+    comments: Value,
+) -> Result<(), ForgeError> {
+    let review =
+        json!({"commit_id": head, "event": "COMMENT", "body": heading, "comments": comments});
+    api.create(&in_pull(api, "/reviews"), review).await
 }
 
 /// `kind` is `issues` or `pulls`.

@@ -46,6 +46,12 @@ struct Posted {
     in_reply_to_id: Option<u64>,
 }
 
+impl Rest for GitHub {
+    fn api(&self) -> &Api {
+        &self.api
+    }
+}
+
 impl GitHub {
     pub(crate) fn new(api: Api) -> Self {
         Self { api, me: OnceCell::new() }
@@ -86,12 +92,6 @@ fn review_comment(Draft { anchor, body }: &Draft) -> Value {
     comment
 }
 
-impl Rest for GitHub {
-    fn api(&self) -> &Api {
-        &self.api
-    }
-}
-
 #[async_trait]
 impl Board for GitHub {
     fn suggestions(&self) -> Suggestions {
@@ -113,7 +113,7 @@ impl Board for GitHub {
     }
 
     async fn add_note(&self, body: &str) -> Result<(), ForgeError> {
-        self.api.create(&rest::notes(&self.api), json!({"body": body})).await
+        rest::add_note(&self.api, body).await
     }
 
     async fn add_review(
@@ -122,10 +122,8 @@ impl Board for GitHub {
         heading: &str,
         drafts: &[Draft],
     ) -> Result<(), ForgeError> {
-        let comments: Vec<_> = drafts.iter().map(review_comment).collect();
-        let review =
-            json!({"commit_id": head, "event": "COMMENT", "body": heading, "comments": comments});
-        self.api.create(&rest::in_pull(&self.api, "/reviews"), review).await
+        rest::add_review(&self.api, head, heading, drafts.iter().map(review_comment).collect())
+            .await
     }
 
     async fn edit(&self, comment: &Comment, body: &str) -> Result<(), ForgeError> {

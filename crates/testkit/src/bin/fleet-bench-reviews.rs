@@ -79,7 +79,7 @@ fn model() -> ScriptedModel {
         let added = prompt.lines().find_map(|row| Some(row.strip_prefix('+')?.split_once('|')?.1));
         match added.filter(|_| request.turn() == 0) {
             None => Reply::text("Done."),
-            Some(_) if request.tool_names().iter().any(|name| *name == "Verdict") => {
+            Some(_) if request.tool_names().contains(&"Verdict") => {
                 Reply::tool("Verdict", json!({"confirmed": true, "reason": "Checked."}))
             }
             Some(quote) => {
