@@ -14,6 +14,8 @@ def test_a_review_shows_its_findings_as_text_to_its_own_team(tmp_path, cleanup, 
     page = visit(fleet.traced().start(), "reviews", fleet.token("viewer"))
     expect(page.get_by_text("No reviews yet")).to_be_visible()
     review = pull.announce()
+    page.keyboard.press("1")
+    expect(page.locator(".figures")).to_contain_text("Running10 runs · 1 reviewQueued0")
     page.get_by_role("link", name=f"#7 Pay {MARKUP}").click()
     expect(region(page, "Transcript")).to_contain_text("Waiting for the reply")
 

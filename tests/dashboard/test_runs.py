@@ -166,3 +166,5 @@ def test_the_overview_shows_spend_and_trouble_and_outlasts_an_outage(serve, visi
     expect(spend).to_be_visible()
     fleet.start().call("/v1/pause", {"paused": True}, method="PUT")
     expect(page.get_by_role("status")).to_contain_text("The fleet is paused")
+    fleet.submit("Spend")
+    expect(page.locator(".figures")).to_contain_text("Queued11 run · 0 reviews")

@@ -44,7 +44,7 @@ interface Budget {
 }
 
 interface FleetWorker { id: string; name: string; slots: number; working: number; agents: number; draining: boolean }
-interface Workers { workers: FleetWorker[]; queued_runs: number }
+interface Queue { runs: number; reviews: number }
 
 interface Times { at_ms: number; waited_ms: number; ended_ms: number | null }
 interface Call extends Times { step: number; kind: string; name: string | null; cost_usd: number | null; failed: boolean }

@@ -10,6 +10,7 @@ use axum::{
 };
 use fleet_api::{Holder, Nothing};
 use fleet_bus::now;
+use fleet_docket::desk;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -84,4 +85,18 @@ pub(crate) struct Visitor {
 
 pub(crate) async fn visitor(caller: Caller, _: Nothing) -> Result<Visitor, Problem> {
     Ok(Visitor { holder: caller.holder, now_ms: now().0 })
+}
+
+/// What waits for a worker, in the whole fleet.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Queue {
+    /// How many runs.
+    runs: usize,
+    /// How many reviews.
+    reviews: usize,
+}
+
+pub(crate) async fn queue(caller: Caller, _: Nothing) -> Result<Queue, Problem> {
+    let runs = caller.link.workers(()).await?.queued_runs;
+    Ok(Queue { runs, reviews: desk::QUEUED.ask(&*caller.link.0, &()).await? })
 }

@@ -42,6 +42,7 @@ pub(crate) fn router() -> Router<Arc<Server>> {
         .json(put("/v1/pause", Admin, "Pause the whole fleet, or let it go on"), fleet::pause)
         .json(read("/v1/workers", Viewer, "List workers"), fleet::workers)
         .text(read("/v1/audit", Viewer, "Who started what, and each tool call with its decision"), "application/jsonl", audit::export)
+        .json(read("/v1/queue", Viewer, "How many runs and reviews wait for a worker"), dashboard::queue)
         .json(read("/v1/me", Viewer, "Whom the token speaks for"), dashboard::visitor)
         .json(post("/v1/tokens", Admin, "Make a token"), access::create)
         .json(read("/v1/tokens", Admin, "List tokens"), access::list)

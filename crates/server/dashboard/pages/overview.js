@@ -2,13 +2,14 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { counted, dollars, now, sum } from "../format.js";
+import { counted, dollars, now } from "../format.js";
 import { spendCard } from "../parts/chart.js";
 import { lasted, titleCell } from "../parts/lists.js";
 import { badge, card, empty, meter, notice, since } from "../parts/widgets.js";
 import { linkHere, linkTo } from "../route.js";
 
 const ROWS = 6;
+const MOST_COUNTED = 100;
 const LIMITS_AT_FIRST = 8;
 const TROUBLE_MS = 86_400_000;
 
@@ -17,11 +18,11 @@ const TROUBLE_MS = 86_400_000;
  * @param {[section: string, status: string][]} lists @returns {Promise<(Run | Review)[]>}
  */
 async function newest(...lists) {
-  const pages = lists.map(async ([section, status]) => (await get(section, { status, limit: ROWS }))[section]);
+  const pages = lists.map(async ([section, status]) => (await get(section, { status, limit: status === "running" ? MOST_COUNTED : ROWS }))[section]);
   return (await Promise.all(pages)).flat().sort((one, other) => other.created_ms - one.created_ms);
 }
 
-/** @type {Page<[Budget, {trends: Trend[]}, Workers, (Run | Review)[], (Run | Review)[]]>} */
+/** @type {Page<[Budget, {trends: Trend[]}, {workers: FleetWorker[]}, Queue, (Run | Review)[], (Run | Review)[]]>} */
 export const overviewPage = {
   title: () => "Overview",
   load: () =>
@@ -29,16 +30,17 @@ export const overviewPage = {
       get("budget"),
       get("budget/trends"),
       get("workers"),
+      get("queue"),
       newest(["runs", "running"], ["reviews", "running"]),
       newest(["runs", "failed"], ["runs", "over_budget"], ["reviews", "failed"], ["reviews", "partial"], ["reviews", "deferred"]),
     ]),
-  view([budget, { trends }, workers, running, troubled], { approvals, visitor, route }) {
-    const shown = route.query.limits ? trends : trends.slice(0, LIMITS_AT_FIRST);
+  view([budget, { trends }, { workers }, queue, running, troubled], scene) {
+    const shown = scene.route.query.limits ? trends : trends.slice(0, LIMITS_AT_FIRST);
     const recent = troubled.filter((it) => now() - it.updated_ms < TROUBLE_MS);
     return [
       h("h1.unseen", {}, "Overview"),
       budget.paused && notice("warn", "The fleet is paused: no run starts and no call is granted until ", h("code", {}, "fleet pause --off"), "."),
-      figures(budget, workers, approvals, visitor),
+      figures(budget, queue, running, scene),
       h("div.limits", {}, shown.map(spendCard)),
       shown.length < trends.length && h("a.button.turn", { href: linkHere({ limits: "all" }) }, `Show all ${trends.length} limits`),
       h("div.boards", {},
@@ -50,27 +52,30 @@ export const overviewPage = {
           rows(recent, (it) => [h("td.number", {}, badge(it.status), h("small", {}, since(it.updated_ms)))], (it) => it.reason) ||
             empty("All clear", "Nothing has failed or run out of budget."),
         ),
-        card("Workers", workers.workers.length,
-          workers.workers.length ? h("ul.workers", {}, workers.workers.map(worker)) : empty("No workers", "Runs wait until ", h("code", {}, "fleet worker"), " joins."),
+        card("Workers", workers.length,
+          workers.length ? h("ul.workers", {}, workers.map(worker)) : empty("No workers", "Runs wait until ", h("code", {}, "fleet worker"), " joins."),
         ),
       ),
     ];
   },
 };
 
-/** @param {Budget} budget @param {Workers} workers @param {Approval[]} approvals @param {Visitor} visitor */
-function figures({ scopes, waiting_calls: calls }, { workers, queued_runs: queued }, approvals, { role, team }) {
+/** @param {Budget} budget @param {Queue} queue @param {(Run | Review)[]} running @param {Scene} scene */
+function figures({ scopes, waiting_calls: calls }, queue, running, { approvals, visitor: { role, team } }) {
   const spent = (/** @type {string} */ period) => {
     const standing = scopes.find((it) => it.scope === (role === "admin" ? "fleet" : `team:${team}`) && it.period === period);
     return dollars(standing ? standing.spent_usd + standing.unconfirmed_usd : 0);
   };
-  const total = (/** @type {"agents" | "working" | "slots"} */ field) => sum(workers.map((it) => it[field]));
+  const reviews = running.filter((it) => "pull" in it).length;
+  const more = Math.max(reviews, running.length - reviews) < MOST_COUNTED ? "" : "+";
+  const both = (/** @type {number} */ runs, /** @type {number} */ reviews) => `${counted(runs, "run")} · ${counted(reviews, "review")}`;
+  const held = calls ? ` · ${counted(calls, "call")} waiting for budget` : "";
   const figure = (/** @type {string} */ label, /** @type {Content} */ value, /** @type {string} */ detail, props = {}) =>
     h("href" in props ? "a.card" : "div.card", props, h("span", {}, label), h("strong", {}, value), h("small", {}, detail));
   return h("div.figures", {},
     figure(role === "admin" ? "Spent today" : `Spent today by ${team}`, spent("day"), `${spent("month")} this month`),
-    figure("Agents", total("agents"), `${total("working")} of ${counted(total("slots"), "slot")} in use`),
-    figure("Queued", queued, `${counted(calls, "call")} waiting for budget`, { href: linkTo("runs", { status: "queued" }) }),
+    figure("Running", `${running.length}${more}`, `${more && "at least "}${both(running.length - reviews, reviews)}`),
+    figure("Queued", queue.runs + queue.reviews, both(queue.runs, queue.reviews) + held),
     figure("Approvals", approvals.length, approvals.length ? "waiting for an answer" : "nothing to answer", {
       href: linkTo("approvals"),
       class: approvals.length > 0 && "warn urgent",
