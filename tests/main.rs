@@ -24,6 +24,7 @@ mod endurance {
     mod clock;
     mod disk;
 }
+mod installed;
 mod pulls {
     pub(crate) mod case;
     mod faults;

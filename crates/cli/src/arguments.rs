@@ -45,6 +45,8 @@ pub(crate) enum Command {
     Worker(WorkFlags),
     #[command(flatten)]
     Remote(RemoteCommand),
+    /// Print the script with which a shell completes Fleet's commands
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]

@@ -18,7 +18,7 @@ use std::{
 };
 
 use arguments::{Arguments, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::{
     runtime::Builder,
@@ -65,6 +65,7 @@ fn main() -> ExitCode {
         Some(Command::Sessions(command)) => {
             (run(Builder::new_current_thread(), sessions::run(command)), 1)
         }
+        Some(Command::Completions { shell }) => (print_completions(shell), 1),
     };
     done.unwrap_or_else(|error| {
         complain(error);
@@ -113,6 +114,14 @@ fn on_signal(
         next().await;
         std::process::exit(130)
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    // The generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "fleet", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn write_json_line(value: &impl serde::Serialize) -> io::Result<()> {

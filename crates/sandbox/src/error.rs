@@ -21,8 +21,8 @@ pub enum SandboxError {
     NoImage(String),
     /// The program that goes into containers is not installed.
     #[error(
-        "a sandbox needs the program fleet-guest beside this one or on PATH; install it with \
-         `cargo install --locked --path crates/guest`, or set FLEET_GUEST"
+        "a sandbox needs the program fleet-guest beside this one or on PATH; every package of Fleet \
+         has both, so reinstall it, or set FLEET_GUEST"
     )]
     NoGuest,
     /// That program would not run in the image.

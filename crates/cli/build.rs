@@ -1,6 +1,6 @@
-//! Links the program statically, so that it runs in any Linux image.
+//! Links `fleet-guest` statically, so that it runs in any Linux image.
 //!
-//! `-C target-feature=+crt-static` cannot be set for one package, and for a whole build it compiles every dependency a
+//! `-C target-feature=+crt-static` cannot be set for one program, and for a whole build it compiles every dependency a
 //! second time. So the linker is given a folder in which each shared library of the C runtime is a script that names
 //! the archives.
 
@@ -30,7 +30,7 @@ fn main() -> io::Result<()> {
     }
     // It is sent to every container, so it carries no symbols.
     for argument in [&format!("-L{}", folder.display()), "-static-pie", "-s"] {
-        println!("cargo::rustc-link-arg-bins={argument}");
+        println!("cargo::rustc-link-arg-bin=fleet-guest={argument}");
     }
     Ok(())
 }
