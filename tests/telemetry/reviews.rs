@@ -47,12 +47,14 @@ fn a_review_that_loses_a_worker_half_way_is_one_whole_trace_with_the_ledgers_dol
         steps.as_array()?.iter().find(|step| step["status"] == "done").map(drop)
     });
     assert_eq!(collector.count(), 0);
+    assert_eq!(figure(&scrape(&service.api), "fleet_running_reviews"), 1.0);
     service.busy_worker().kill();
     gate.open();
     let (review, ledger) = (service.settle(1), service.api.standing("fleet"));
     assert_eq!(case.assert_shows(&BOTH).status, "success");
     let page = scrape(&service.api);
     assert_eq!(figure(&page, r#"fleet_reviews_ended_total{status="complete"}"#), 1.0);
+    assert_eq!(figure(&page, "fleet_running_reviews"), 0.0);
     assert_eq!(figure(&page, r#"fleet_agent_restarts_total{cause="worker_lost"}"#), 1.0);
     // The server's heir has to send its spans too.
     service.restart();

@@ -39,8 +39,8 @@ pub const FIND: Service<Target, Result<Review, Refusal>> = Service::named("v1-do
 pub const LIST: Service<ReviewFilter, (Vec<Review>, Option<u64>)> =
     Service::named("v1-docket-list");
 
-/// How many reviews wait for a worker.
-pub const QUEUED: Service<(), usize> = Service::named("v1-docket-queued");
+/// How many reviews wait for a worker, and how many have one.
+pub const QUEUED: Service<(), (usize, usize)> = Service::named("v1-docket-queued");
 
 /// What came of each reviewer's findings.
 pub const USEFULNESS: Service<UsefulnessFilter, Usefulness> =

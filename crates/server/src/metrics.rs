@@ -42,9 +42,10 @@ pub(crate) async fn scrape(
     let answers = tokio::time::timeout(COORDINATOR_WITHIN, asking).await.ok().flatten();
     let (mut page, is_up) = (Page::default(), answers.is_some());
     page.gauge("coordinator_up", "Whether this server can reach a coordinator", is_up.into());
-    if let Some((mut workers, statement, queued_reviews)) = answers {
+    if let Some((mut workers, statement, (queued_reviews, running_reviews))) = answers {
         workers.queued_runs += queued_reviews;
         add_workers(&mut page, &workers);
+        page.gauge("running_reviews", "Reviews that a worker has", running_reviews as f64);
         add_cache(&mut page, &statement);
         add_budget(&mut page, statement);
     }

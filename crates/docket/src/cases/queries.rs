@@ -56,8 +56,9 @@ impl Cases {
         (found.into_iter().take(most).map(|review| self.shown(review)).collect(), next)
     }
 
-    pub(crate) fn queued(&mut self, (): ()) -> usize {
-        self.active.iter().filter(|number| !self.leases.contains_key(number)).count()
+    pub(crate) fn queued(&mut self, (): ()) -> (usize, usize) {
+        let running = self.active.iter().filter(|number| self.leases.contains_key(number)).count();
+        (self.active.len() - running, running)
     }
 
     /// A pull request's latest tally covers all its reviews, and each review has its own costs.
