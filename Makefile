@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test chaos conformance eval test-model lint bench dist image toolchain
+.PHONY: demo test chaos conformance eval test-model lint bench image toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -20,6 +20,7 @@ test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server $(TARGET)/ser
 	$(PYTHON)/bin/pytest tests/sdk
 	$(PYTHON)/bin/pytest tests/eval
 	$(PYTHON)/bin/pytest tests/dashboard
+	$(MAKE) --no-print-directory test-chart
 	$(TARGET)/debug/fleet-chaos --fleet $(TARGET)/debug/fleet --runs 50 --faults 10
 	cargo test --locked --package fleet-model --features $(PROVIDERS)
 
@@ -46,6 +47,7 @@ lint: toolchain $(PYTHON)/installed
 	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --workspace --no-deps --lib
 	shellcheck .ci/run scripts/* tests/real_model/run $(shell find crates -name '*.sh')
 	tsc --project crates/server/dashboard/jsconfig.json
+	$(MAKE) --no-print-directory lint-deploy
 	$(PYTHON)/bin/ruff check --no-cache .
 	$(PYTHON)/bin/ruff format --no-cache --check .
 
@@ -65,13 +67,11 @@ test-model: toolchain
 	cargo build --locked --workspace
 	tests/real_model/run $(TARGET)/debug/fleet $(TARGET)/real-model
 
-dist: toolchain
-	cargo build --locked --release --package fleet-cli --package fleet-guest --features $(PROVIDERS)
-	install -D --target-directory=$(TARGET)/dist $(TARGET)/release/fleet $(TARGET)/release/fleet-guest
-
 # The default sandbox. BASE names another image of the Debian family to build it on.
 image:
 	docker build --tag fleet-sandbox:latest $(if $(BASE),--build-arg BASE=$(BASE)) - <deploy/sandbox.Dockerfile
+
+include deploy/ship.mk
 
 toolchain:
 	@scripts/need cargo cc git
