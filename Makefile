@@ -56,11 +56,11 @@ bench: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE)
 	$(TARGET)/release/fleet-bench-cluster --fleet $(TARGET)/release/fleet
 	$(TARGET)/release/fleet-bench-reviews --fleet $(TARGET)/release/fleet
-	@scripts/need chromium
-	$(PYTHON)/bin/python tests/dashboard/bench.py --programs $(TARGET)/release
 	cargo run --locked --release --example grants
 	scripts/test-images
 	cargo bench --locked --workspace --bench sandbox
+	@scripts/need chromium
+	$(PYTHON)/bin/python tests/dashboard/bench.py --programs $(TARGET)/release
 
 test-model: toolchain
 	@scripts/need venv
