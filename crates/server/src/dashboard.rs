@@ -98,5 +98,6 @@ pub(crate) struct Queue {
 
 pub(crate) async fn queue(caller: Caller, _: Nothing) -> Result<Queue, Problem> {
     let runs = caller.link.workers(()).await?.queued_runs;
-    Ok(Queue { runs, reviews: desk::QUEUED.ask(&*caller.link.0, &()).await? })
+    let (reviews, _running) = desk::QUEUED.ask(&*caller.link.0, &()).await?;
+    Ok(Queue { runs, reviews })
 }
