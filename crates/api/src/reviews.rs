@@ -179,21 +179,6 @@ pub struct ReviewDetail {
     pub report: Option<Value>,
 }
 
-/// One of a review's steps.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct WhichStep {
-    /// Its place among them, from 0.
-    pub step: usize,
-}
-
-/// What a step's agent has said and done so far.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Transcript {
-    /// The SDK's messages.
-    pub messages: Vec<Value>,
-}
-
 /// Which reviews to sum up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,14 +1,9 @@
 //! Reading the reviews of pull requests.
 
 use fleet_api::{
-    Nothing, ReviewDetail, ReviewFilter, ReviewPage, ReviewSummary, Transcript, Usefulness,
-    UsefulnessFilter, WhichStep,
+    Nothing, ReviewDetail, ReviewFilter, ReviewPage, ReviewSummary, Usefulness, UsefulnessFilter,
 };
 use fleet_docket::{Dossier, Review, desk};
-use fleet_protocol::AgentId;
-use fleet_registry::Refusal;
-use fleet_sdk::served::{Cursor, Story};
-use serde_json::json;
 
 use crate::{access::Caller, problem::Problem};
 
@@ -34,15 +29,6 @@ pub(crate) async fn inspect(caller: Caller, _: Nothing) -> Result<ReviewDetail, 
     let summary = summaries(&caller, &[review]).await?.remove(0);
     let trace_url = caller.server.trace_url(summary.trace_id.as_deref());
     Ok(ReviewDetail { summary, trace_url, steps, report })
-}
-
-pub(crate) async fn transcript(caller: Caller, which: WhichStep) -> Result<Transcript, Problem> {
-    let (steps, bus) = (find(&caller).await?.1.steps, &*caller.link.0);
-    let step = steps.get(which.step).ok_or_else(|| Refusal::Unknown("step".to_owned()))?;
-    let mut story = Story::new(AgentId::new(step.agent.as_str()), false, Cursor::default());
-    story.fetch_root(bus).await?;
-    let told = story.advance(bus, u64::MAX).await?;
-    Ok(Transcript { messages: told.iter().map(|(_, message)| json!(message)).collect() })
 }
 
 pub(crate) async fn usefulness(

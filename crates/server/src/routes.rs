@@ -28,7 +28,6 @@ pub(crate) fn router() -> Router<Arc<Server>> {
         .json(post("/v1/runs/{id}/resume", Member, "Take a stopped run up again"), runs::resume)
         .json(read("/v1/reviews", Viewer, "List the reviews of pull requests"), reviews::list)
         .json(read("/v1/reviews/{id}", Viewer, "A review, with its steps and its report"), reviews::inspect)
-        .json(read("/v1/reviews/{id}/transcript", Viewer, "The messages of one of its steps"), reviews::transcript)
         .json(read("/v1/reviews/{id}/agents", Viewer, "A review's agents, with each call's time and cost"), agents::of_review)
         .json(read("/v1/reviews/{id}/steps", Viewer, "The transcript of one of a review's agents"), agents::steps_in_review)
         .json(read("/v1/usefulness", Viewer, "What came of each reviewer's findings"), reviews::usefulness)

@@ -87,7 +87,8 @@ fn a_burst_sent_twice_is_stored_before_it_is_acknowledged_and_reviewed_once() {
     );
     let (own, other) =
         (service.api.as_new("viewer", "default"), service.api.as_new("viewer", "web"));
-    let transcript = format!("/v1/reviews/{}/transcript?step=0", ids[0]);
+    let agent = own.get(&format!("/v1/reviews/{}", ids[0]))["steps"][0]["agent"].take();
+    let transcript = format!("/v1/reviews/{}/steps?agent={}", ids[0], agent.as_str().unwrap());
     assert!(own.get(&transcript).to_string().contains("BUG(a)"));
     assert_eq!(
         (other.get("/v1/reviews")["reviews"].take(), other.get("/v1/usefulness")),
