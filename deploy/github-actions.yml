@@ -5,25 +5,42 @@ name: Fleet
 # So never add a step that checks out or runs the pull request's code. Fleet fetches it itself, and only reads it.
 on:
   pull_request_target:
-    types: [opened, reopened, synchronize, ready_for_review]
+    types: [opened, reopened, synchronize, ready_for_review, edited]
 
 permissions:
   contents: read # `write` lets Fleet also resolve the threads that it marks as fixed
   pull-requests: write
   statuses: write
 
-# Two runs on one pull request could post the same comment.
-concurrency:
-  group: fleet-${{ github.event.pull_request.number }}
-  cancel-in-progress: true
-
 jobs:
-  review:
-    # Outsiders cannot spend the budget.
+  # Only an author who may push, or an App that works in the repository itself, spends the budget.
+  author:
     if: >-
-      !github.event.pull_request.draft &&
-      (github.event.pull_request.head.repo.full_name == github.repository ||
-      contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.pull_request.author_association))
+      !github.event.pull_request.draft && (github.event.action != 'edited' || github.event.changes.base)
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    outputs:
+      may-spend: ${{ steps.ask.outputs.may-spend }}
+    steps:
+      - id: ask
+        env:
+          GH_TOKEN: ${{ github.token }}
+          AUTHOR: ${{ github.event.pull_request.user.login }}
+          IS_APP: >-
+            ${{ github.event.pull_request.user.type == 'Bot' &&
+            github.event.pull_request.head.repo.full_name == github.repository }}
+        run: |
+          level=app
+          [[ $IS_APP == true ]] || level=$(gh api "repos/$GITHUB_REPOSITORY/collaborators/$AUTHOR/permission" --jq .permission)
+          if [[ $level =~ ^(app|write|admin)$ ]]; then echo may-spend=true >>"$GITHUB_OUTPUT"; fi
+
+  review:
+    needs: author
+    if: needs.author.outputs.may-spend == 'true'
+    # Two runs on one pull request could post the same comment.
+    concurrency:
+      group: fleet-${{ github.event.pull_request.number }}
+      cancel-in-progress: true
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:

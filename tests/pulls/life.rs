@@ -1,10 +1,12 @@
 //! A pull request through its pushes.
 
+use std::collections::BTreeSet;
+
 use fleet_testkit::{
     Reply,
     forge::{Answer, Fault, GiteaServer, TestForge},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::case::{BOTH, Case, IMITATIONS, Open, assert_red, bug_finder, bugs_in, code, fixed};
 use crate::support::{
@@ -116,6 +118,52 @@ fn a_resolved_thread_is_dismissed_and_no_longer_blocks() {
         assert_eq!(again["pull"]["dismissed"], 2);
         assert_eq!(case.assert_shows(&BOTH).status, "success");
     }
+}
+
+#[test]
+fn an_author_without_write_access_cannot_dismiss_a_finding() {
+    for open in IMITATIONS {
+        let case = Case::with_two_bugs(open, &[]);
+        let stranger = json!({"id": 1, "login": "stranger", "username": "stranger"});
+        case.forge.edit(json!({"user": stranger, "author": stranger}));
+        case.post(&bug_finder("It crashes"), &[]).json(0);
+        (0..2).for_each(|index| case.forge.resolve(index));
+        assert_eq!(case.post(&finding_nothing(), &["--fail-on=low"]).json(1)["pull"]["open"], 2);
+    }
+}
+
+#[test]
+fn a_review_against_another_base_has_a_status_of_another_name() {
+    let app: Open = &|it| TestForge::github_app(it, 1_000);
+    for open in IMITATIONS.into_iter().chain([app]) {
+        let case = Case::with_two_bugs(open, &[]);
+        let names_after_a_review = || {
+            let before = case.forge.calls().len();
+            case.post(&finding_nothing(), &[]).json(0);
+            let sent = case.forge.calls().split_off(before).into_iter().map(|call| call.json());
+            let name = |it: Value| Some(it["context"].as_str().or(it["name"].as_str())?.to_owned());
+            Vec::from_iter(BTreeSet::from_iter(sent.filter_map(name)))
+        };
+        assert_eq!(names_after_a_review(), ["fleet/review"]);
+        case.machine.git(&["branch", "lower", "main"]);
+        let commit = case.machine.git(&["rev-parse", "main"]);
+        let base = json!({"ref": "lower", "sha": commit.trim(), "repo": {"id": 3, "default_branch": "main"}});
+        case.forge.edit(json!({"base": base, "target_branch": "lower"}));
+        assert_eq!(names_after_a_review(), ["fleet/review (lower)"]);
+    }
+}
+
+#[test]
+fn a_new_file_that_moves_to_a_skipped_folder_is_not_fixed() {
+    let settings = "version = 1\n[[paths]]\nmatch = 'elsewhere/'\nskip = true";
+    let case = Case::with_two_bugs(&TestForge::github, &[(".fleet/review.toml", settings)]);
+    case.push(&[("c.py", &code(&[(5, "BUG(c)")]).replace("step", "other"))]);
+    case.post(&bug_finder("It crashes"), &[]).json(0);
+    std::fs::create_dir(case.machine.path("work/elsewhere")).unwrap();
+    case.machine.git(&["mv", "c.py", "elsewhere/c.py"]);
+    case.push(&[]);
+    let after = case.post(&finding_nothing(), &[]).json(0);
+    assert_eq!((&after["pull"]["open"], &after["pull"]["fixed"]), (&json!(3), &json!(0)));
 }
 
 #[test]

@@ -52,6 +52,11 @@ fn a_review_that_loses_a_worker_half_way_is_one_whole_trace_with_the_ledgers_dol
     gate.open();
     let (review, ledger) = (service.settle(1), service.api.standing("fleet"));
     assert_eq!(case.assert_shows(&BOTH).status, "success");
+    let audit = service.api.send(&format!("GET /v1/audit?id={id}"), &[], "").1;
+    assert_eq!(audit.matches(r#""tool":"ReportFinding""#).count(), 2, "{audit}");
+    let agents = service.api.get(&format!("/v1/reviews/{id}/agents"))["agents"].take();
+    let costs = agents.as_array().unwrap().iter().map(|agent| nanos(&agent["cost_usd"]));
+    assert_eq!(costs.sum::<u64>(), nanos(&ledger["spent_usd"]), "the dead worker's work counts");
     let page = scrape(&service.api);
     assert_eq!(figure(&page, r#"fleet_reviews_ended_total{status="complete"}"#), 1.0);
     assert_eq!(figure(&page, "fleet_running_reviews"), 0.0);

@@ -163,6 +163,10 @@ pub struct ReviewStep {
     pub status: StepStatus,
     /// Why it is unfinished.
     pub reason: Option<String>,
+    /// When this review first took it up, in milliseconds since the Unix epoch. Others may have had its agent before.
+    pub began_ms: u64,
+    /// When its status was last set.
+    pub updated_ms: u64,
 }
 
 /// A review, with its steps and its report.

@@ -53,10 +53,22 @@ impl Window {
             let time = Timestamp::from_millisecond(at.0.cast_signed()).unwrap_or_default();
             let head = json!({"version": VERSION, "time": format!("{time:.3}"), "event": event});
             let objects = [head, owner.clone(), fields].map(serde_json::from_value::<Map<_, _>>);
-            format!("{}\n", Value::from_iter(objects.into_iter().flatten().flatten()))
+            plain(&Value::from_iter(objects.into_iter().flatten().flatten())) + "\n"
         };
         entries.into_iter().map(line).collect()
     }
+}
+
+/// JSON leaves some characters as they are that end a line for other readers, or steer a terminal.
+fn plain(value: &Value) -> String {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        match c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            true => line += &format!("\\u{:04x}", u32::from(c)),
+            false => line.push(c),
+        }
+    }
+    line
 }
 
 const UNREADABLE: &str = "journal_unreadable";
@@ -99,4 +111,11 @@ pub fn entries(Chronicle { agent, steps, .. }: Chronicle) -> Vec<Entry> {
         Some(Entry(Moment(times.ended_ms.unwrap_or(times.at_ms)), event, fields))
     };
     std::iter::once(first).chain(steps.into_iter().filter_map(entry)).collect()
+}
+
+#[test]
+fn a_line_holds_nothing_that_breaks_or_reorders_it_and_means_the_same() {
+    let value = json!({"prompt": "a\u{85}\u{9b}\u{2028}\u{202e}\nb"});
+    let line = plain(&value);
+    assert!(line.is_ascii() && serde_json::from_str(&line).ok() == Some(value), "{line}");
 }

@@ -1,5 +1,7 @@
 //! An agent, and the things that it did.
 
+use std::ops::RangeInclusive;
+
 use fleet_protocol::{AgentId, Ending, Halt};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,6 +15,23 @@ pub struct Chronicle {
     /// What it did, in the order of their starts.
     pub steps: Vec<Step>,
     pub(crate) children: Vec<Child>,
+}
+
+impl Chronicle {
+    /// Blanks the steps that began at other times, so that the rest keep their places, and says whether any call is left.
+    pub fn keep_within(&mut self, millis: RangeInclusive<u64>) -> bool {
+        let mut costs = Vec::new();
+        for Step { times, what } in &mut self.steps {
+            match what {
+                _ if !millis.contains(&times.at_ms) => *what = What::Note { text: String::new() },
+                What::Model(call) => costs.push(call.cost_usd.unwrap_or_default()),
+                _ => {}
+            }
+        }
+        self.agent.started_ms = self.agent.started_ms.max(*millis.start());
+        self.agent.cost_usd = costs.iter().fold(0.0, |sum, cost| sum + cost);
+        !costs.is_empty()
+    }
 }
 
 /// What a parent's journal says of a subagent.
@@ -191,4 +210,19 @@ pub(crate) fn clip(text: &mut String, most: usize) {
         text.truncate(end);
         text.push_str(&format!("… ({} more bytes)", whole - end));
     }
+}
+
+#[test]
+fn a_stretch_of_time_has_only_its_own_calls_and_their_cost() {
+    let call = |at_ms| Step {
+        times: Times { at_ms, waited_ms: 0, ended_ms: None },
+        what: What::Model(ModelCall { cost_usd: Some(at_ms as f64), ..ModelCall::default() }),
+    };
+    let mut chronicle = Chronicle { steps: [1, 2, 4, 8].map(call).into(), ..Chronicle::default() };
+    assert!(chronicle.keep_within(2..=4));
+    assert_eq!(
+        (chronicle.agent.cost_usd, chronicle.agent.started_ms, chronicle.steps.len()),
+        (6.0, 2, 4)
+    );
+    assert!(!chronicle.keep_within(5..=9));
 }

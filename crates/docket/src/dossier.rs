@@ -61,7 +61,7 @@ impl Dossier {
             match entry {
                 Entry::Step(step) => {
                     match dossier.steps.iter_mut().find(|it| it.agent == step.agent) {
-                        Some(known) => *known = step,
+                        Some(known) => *known = ReviewStep { began_ms: known.began_ms, ..step },
                         None => dossier.steps.push(step),
                     }
                 }

@@ -9,6 +9,9 @@ use crate::ForgeError;
 /// The name of Fleet's status or check.
 pub(crate) const STATUS_NAME: &str = "fleet/review";
 
+/// Forges take names of up to 255.
+const MAX_BRANCH_BYTES: usize = 240;
+
 /// A user of a forge.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Person {
@@ -26,6 +29,9 @@ pub struct Pull {
     pub head: String,
     /// The branch that it is meant for.
     pub base_branch: String,
+    /// Whether that is not the repository's default branch. Only [`Forge::describe`] is sure to know.
+    #[serde(default)]
+    pub is_for_side_branch: bool,
     /// A commit of that branch which does not hold the change, even after a merge.
     pub recorded_base: Option<String>,
     /// Whether it is neither merged nor closed.
@@ -42,6 +48,18 @@ pub struct Pull {
     pub labels: Vec<String>,
     /// The second of its last activity.
     pub updated: i64,
+}
+
+impl Pull {
+    /// A status belongs to a commit, and a review to a commit and a base. Under one name, a review against a base
+    /// that already has a fault would turn the same commit green against one that has not.
+    pub(crate) fn status_name(&self) -> String {
+        let branch = &self.base_branch[..self.base_branch.floor_char_boundary(MAX_BRANCH_BYTES)];
+        match self.is_for_side_branch {
+            true => format!("{STATUS_NAME} ({branch})"),
+            false => STATUS_NAME.to_owned(),
+        }
+    }
 }
 
 /// Where git finds a pull request's commits.
@@ -97,6 +115,9 @@ pub struct Thread {
     pub id: Option<String>,
     /// Whether someone has resolved it.
     pub is_resolved: bool,
+    /// The login of who did, where the forge says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolver: Option<String>,
 }
 
 /// A commit's status. Only one is green.
@@ -157,8 +178,8 @@ pub trait Board: Send + Sync {
     /// Resolves or reopens a thread. Where the forge or the token cannot, it stays as it is.
     async fn set_resolved(&self, thread: &Thread, resolved: bool) -> Result<(), ForgeError>;
 
-    /// Sets Fleet's status of a commit. `words` has at most 140 characters.
-    async fn set_status(&self, head: &str, state: State, words: &str) -> Result<(), ForgeError>;
+    /// Sets Fleet's status of its head, against its base. `words` has at most 140 characters.
+    async fn set_status(&self, pull: &Pull, state: State, words: &str) -> Result<(), ForgeError>;
 }
 
 /// One pull request on its forge.

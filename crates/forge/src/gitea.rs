@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use crate::{
-    Board, Comment, Draft, ForgeError, Person, State, Suggestions, Thread,
+    Board, Comment, Draft, ForgeError, Person, Pull, State, Suggestions, Thread,
     api::Api,
     rest::{self, Rest, is_by},
 };
@@ -93,7 +93,8 @@ impl Board for Gitea {
         let mut all: Vec<_> = notes.into_iter().map(|note| (None, note)).collect();
         for review in self.own_reviews().await?.iter().filter(|review| review.state != PENDING) {
             all.extend(self.comments_of(review).await?.into_iter().map(|comment| {
-                (Some(Thread { id: None, is_resolved: comment.resolver.is_some() }), comment)
+                let resolver = comment.resolver.as_ref().map(|it| it.login.clone());
+                (Some(Thread { id: None, is_resolved: resolver.is_some(), resolver }), comment)
             }));
         }
         all.retain(|(_, it)| is_by(it.user.as_ref(), me));
@@ -131,7 +132,7 @@ impl Board for Gitea {
         Ok(())
     }
 
-    async fn set_status(&self, head: &str, state: State, words: &str) -> Result<(), ForgeError> {
-        rest::set_status(&self.api, head, state, words).await
+    async fn set_status(&self, pull: &Pull, state: State, words: &str) -> Result<(), ForgeError> {
+        rest::set_status(&self.api, pull, state, words).await
     }
 }

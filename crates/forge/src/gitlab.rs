@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use crate::{
     Board, Comment, Draft, Forge, ForgeError, Person, Pull, Remote, State, Suggestions, Thread,
     api::Api,
-    board::{Id, STATUS_NAME, second_of},
+    board::{Id, second_of},
 };
 
 /// The least role that may push.
@@ -46,6 +46,7 @@ impl From<MergeRequest> for Pull {
         Self {
             head: it.sha.unwrap_or_default(),
             base_branch: it.target_branch,
+            is_for_side_branch: false,
             recorded_base: it.diff_refs.and_then(|refs| refs.base_sha),
             is_open: it.state == "opened",
             title: it.title.unwrap_or_default(),
@@ -65,6 +66,11 @@ impl From<MergeRequest> for Pull {
 struct Author {
     id: i64,
     username: String,
+}
+
+#[derive(Deserialize)]
+struct Project {
+    default_branch: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -107,6 +113,7 @@ struct Note {
     #[serde(rename = "type")]
     kind: Option<String>,
     resolved: Option<bool>,
+    resolved_by: Option<Author>,
 }
 
 pub(crate) fn project(api: &Api) -> String {
@@ -139,7 +146,9 @@ impl Forge for GitLab {
     }
 
     async fn describe(&self) -> Result<Pull, ForgeError> {
-        Ok(self.api.get::<MergeRequest>(&self.request).await?.into())
+        let pull = Pull::from(self.api.get::<MergeRequest>(&self.request).await?);
+        let Project { default_branch } = self.api.get(&self.project).await?;
+        Ok(Pull { is_for_side_branch: default_branch.as_ref() != Some(&pull.base_branch), ..pull })
     }
 
     async fn remote(&self) -> Result<Remote, ForgeError> {
@@ -171,7 +180,9 @@ impl Board for GitLab {
         let path = format!("{}/discussions?per_page=100", self.request);
         let own = |Discussion { id, notes }| {
             let note = notes.into_iter().next()?;
-            let thread = Thread { id: Some(id), is_resolved: note.resolved == Some(true) };
+            let resolver = note.resolved_by.map(|it| it.username);
+            let thread =
+                Thread { id: Some(id), is_resolved: note.resolved == Some(true), resolver };
             let thread = (note.kind.as_deref() == Some("DiffNote")).then_some(thread);
             (note.author?.id == me).then_some(Comment { id: note.id, body: note.body, thread })
         };
@@ -215,15 +226,15 @@ impl Board for GitLab {
         }
     }
 
-    async fn set_status(&self, head: &str, state: State, words: &str) -> Result<(), ForgeError> {
-        let request: MergeRequest = self.api.get(&self.request).await?;
+    async fn set_status(&self, pull: &Pull, state: State, words: &str) -> Result<(), ForgeError> {
+        let (request, head): (MergeRequest, _) = (self.api.get(&self.request).await?, &*pull.head);
         let name = match state {
             State::Pending => "running",
             State::Success => "success",
             State::Failure | State::Error => "failed",
         };
         let mut body = json!({
-            "state": name, "name": STATUS_NAME, "description": words,
+            "state": name, "name": pull.status_name(), "description": words,
             "target_url": self.url(), "ref": request.source_branch,
         });
         // Otherwise the status starts a pipeline of its own, which could stand in for the real one.

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Board, Forge, ForgeError, Kind, Person, Pull, Remote, State,
-    address::is_name,
-    api::Api,
-    board::{Id, STATUS_NAME, second_of},
+    Board, Forge, ForgeError, Kind, Person, Pull, Remote, State, address::is_name, api::Api,
+    board::second_of,
 };
+
+const WRITERS: [&str; 3] = ["write", "admin", "owner"];
 
 #[derive(Deserialize)]
 pub(crate) struct PullRequest {
@@ -33,7 +33,13 @@ struct Tip {
     sha: String,
     #[serde(rename = "ref")]
     branch: String,
-    repo: Option<Id>,
+    repo: Option<Repository>,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    id: i64,
+    default_branch: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -48,9 +54,11 @@ struct Access {
 
 impl From<PullRequest> for Pull {
     fn from(it: PullRequest) -> Self {
+        let usual_base = it.base.repo.as_ref().and_then(|repo| repo.default_branch.clone());
         let (author, repositories) = (it.user.unwrap_or_default(), it.head.repo.zip(it.base.repo));
         Self {
             head: it.head.sha,
+            is_for_side_branch: usual_base.as_ref() != Some(&it.base.branch),
             base_branch: it.base.branch,
             recorded_base: it.merge_base.or(Some(it.base.sha)),
             is_open: it.state == "open",
@@ -91,15 +99,36 @@ impl<T: Rest> Forge for T {
         }
         let api = self.api();
         match api.get(&in_repository(api, &format!("collaborators/{login}/permission"))).await {
-            Ok(Access { permission }) => Ok(["write", "admin", "owner"].contains(&&*permission)),
+            Ok(Access { permission }) => Ok(WRITERS.contains(&&*permission)),
             Err(ForgeError::Refused { status: 404, .. }) => Ok(false),
-            // Gitea tells that only to a repository's admins, but tells anyone who can be assigned.
             Err(error) if error.is_denied() && api.address.kind == Kind::Gitea => {
-                let assignees: Vec<Person> = api.get(&in_repository(api, "assignees")).await?;
-                Ok(assignees.iter().any(|it| it.login == *login))
+                is_writer_by_assignees(api, login).await
             }
             Err(error) => Err(error),
         }
+    }
+}
+
+/// Gitea tells a user's rights only to a repository's admins, but tells anyone who can be assigned. Those are its
+/// writers, and the members of its read-only teams.
+async fn is_writer_by_assignees(api: &Api, login: &str) -> Result<bool, ForgeError> {
+    let assignees: Vec<Person> = api.get(&in_repository(api, "assignees")).await?;
+    if assignees.iter().all(|it| it.login != login) {
+        return Ok(false);
+    }
+    let teams: Vec<Value> = match api.get(&in_repository(api, "teams")).await {
+        // It belongs to a user.
+        Err(ForgeError::Refused { status: 405, .. }) => Vec::new(),
+        teams => teams?,
+    };
+    let writes = |level: &Value| WRITERS.iter().any(|it| level == it);
+    match teams.iter().all(|it| writes(&it["permission"]) || writes(&it["units_map"]["repo.code"])) {
+        true => Ok(true),
+        false => Err(ForgeError::Blocked(
+            "Gitea does not tell writers from the members of a read-only team; make the token's user an admin of \
+             the repository"
+                .to_owned(),
+        )),
     }
 }
 
@@ -146,12 +175,12 @@ pub(crate) async fn edit(api: &Api, kind: &str, id: u64, body: &str) -> Result<(
 
 pub(crate) async fn set_status(
     api: &Api,
-    head: &str,
+    pull: &Pull,
     state: State,
     words: &str,
 ) -> Result<(), ForgeError> {
     let body = json!({
-        "state": state, "context": STATUS_NAME, "description": words, "target_url": api.address.url,
+        "state": state, "context": pull.status_name(), "description": words, "target_url": api.address.url,
     });
-    api.set(Method::POST, &in_repository(api, &format!("statuses/{head}")), body).await
+    api.set(Method::POST, &in_repository(api, &format!("statuses/{}", pull.head)), body).await
 }

@@ -164,7 +164,12 @@ fn of_github<'a>(event: &str, sent: &'a Value) -> Told<'a> {
             Some((repository, &issue["number"], News::Asked(person)))
         }
         // The list is empty for a fork.
-        "check_run" if action == "rerequested" && sent["check_run"]["name"] == STATUS_NAME => {
+        "check_run"
+            if action == "rerequested"
+                && sent["check_run"]["name"]
+                    .as_str()
+                    .is_some_and(|name| name.starts_with(STATUS_NAME)) =>
+        {
             let person = Person::deserialize(&sent["sender"]).map_err(unreadable)?;
             let request = sent["check_run"]["pull_requests"].get(0);
             request.map(|request| (repository, &request["number"], News::Asked(person)))

@@ -6,7 +6,7 @@ use std::{
 };
 
 use fleet_api::{ReviewStep, StepStatus};
-use fleet_bus::{Bus, BusError, Journal, locked};
+use fleet_bus::{Bus, BusError, Journal, locked, now};
 use fleet_docket::{Dossier, Entry, Review};
 use fleet_review::{Activity, Progress, Report, Stage};
 use tokio::sync::Notify;
@@ -43,7 +43,7 @@ impl Diary {
     }
 
     pub(crate) fn note(&self, progress: Progress) {
-        let notes = &mut *locked(&self.notes);
+        let (notes, updated_ms) = (&mut *locked(&self.notes), now().0);
         let (index, status, reason) = match progress {
             Progress::Began(stage, names) => {
                 notes.round =
@@ -56,7 +56,16 @@ impl Diary {
                 let (agent, status) = (agent.to_string(), StepStatus::Running);
                 notes.steps.insert(
                     index,
-                    ReviewStep { name, stage, reviewer, agent, status, reason: None },
+                    ReviewStep {
+                        name,
+                        stage,
+                        reviewer,
+                        agent,
+                        status,
+                        reason: None,
+                        began_ms: updated_ms,
+                        updated_ms,
+                    },
                 );
                 (index, status, None)
             }
@@ -72,7 +81,9 @@ impl Diary {
             Progress::Step(..) | Progress::Spent(_) => return,
         };
         let step = notes.steps.get(&index).cloned();
-        notes.unwritten.extend(step.map(|step| Entry::Step(ReviewStep { status, reason, ..step })));
+        notes.unwritten.extend(
+            step.map(|step| Entry::Step(ReviewStep { status, reason, updated_ms, ..step })),
+        );
         self.has_news.notify_one();
     }
 

@@ -9,7 +9,7 @@ use fleet_forge::{Address, Forge, ForgeError, Pull, State};
 use fleet_git::GitError;
 use fleet_protocol::Money;
 use fleet_pulls::{Audience, Ceiling, DEFAULT_MAX_COMMENTS, PullError, PullReview, Stage};
-use fleet_review::{Earlier, Options, Standing, Status};
+use fleet_review::{Earlier, FileStatus, Options, Standing, Status};
 use fleet_telemetry::{metrics, within};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -74,6 +74,10 @@ pub(crate) async fn run(
     let outcome = within(case.job.review.place(), Box::pin(case.decide())).await;
     let outcome = outcome.unwrap_or_else(|error| after(&error, case.job.review.setbacks));
     Box::pin(steps::salvage_spans(&shift, &case.job.review)).await;
+    if case.job.review.deaths > 0 && case.costs.is_empty() {
+        case.costs =
+            Box::pin(steps::salvage_costs(&shift, &case.job.review)).await.unwrap_or_default();
+    }
     // Once the attempt has ended, no other worker would export what this one dies with.
     fleet_telemetry::flush_briefly().await;
     let outcome = Outcome { costs: case.costs, ..outcome };
@@ -280,7 +284,13 @@ impl Case<'_> {
             Status::Failed => ReviewStatus::Failed,
         };
         let tally = published?.and_then(|delivery| tally(&delivery.findings, delivery.posted));
-        Ok(Outcome { tally, ..Outcome::because(status, report.headline()) })
+        let missed = report.files.iter().find(|file| file.status == FileStatus::Unreviewed);
+        let cause =
+            missed.and_then(|file| Some(format!(" {}: {}", file.path, file.reason.as_ref()?)));
+        Ok(Outcome {
+            tally,
+            ..Outcome::because(status, report.headline() + &cause.unwrap_or_default())
+        })
     }
 }
 

@@ -1,6 +1,9 @@
 //! Runs a plan's steps on this worker, with the fleet's journals and budget.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use fleet_budget::{Command, Limit};
 use fleet_bus::EmbeddedBus;
@@ -44,6 +47,28 @@ pub(crate) async fn salvage_spans(shift: &Shift, review: &Review) -> Option<()> 
     Some(())
 }
 
+async fn costs_of(
+    purse: &Purse,
+    reviewers: BTreeSet<String>,
+) -> Result<BTreeMap<String, Money>, JobError> {
+    let mut costs = BTreeMap::new();
+    for reviewer in reviewers {
+        let spend = purse.spend(&reviewer_scope(&reviewer)).await?;
+        costs.insert(reviewer, spend.total());
+    }
+    Ok(costs)
+}
+
+/// What dead workers spent, for an attempt that ends with no steps of its own.
+pub(crate) async fn salvage_costs(
+    shift: &Shift,
+    review: &Review,
+) -> Result<BTreeMap<String, Money>, JobError> {
+    let steps = Dossier::read(shift.bus(), review).await?.steps;
+    costs_of(&Purse::new(shift, review), steps.into_iter().map(|step| step.reviewer).collect())
+        .await
+}
+
 pub(crate) async fn carry_out(
     shift: &Shift,
     review: &Review,
@@ -64,10 +89,7 @@ pub(crate) async fn carry_out(
     drop(fleet);
     link.send(Command::Forget(attempt_scope(review, review.attempts))).await?;
 
-    let (mut report, mut costs) = (report??, BTreeMap::new());
-    for reviewer in diary.reviewers() {
-        costs.insert(reviewer.clone(), purse.spend(&reviewer_scope(&reviewer)).await?.total());
-    }
+    let (mut report, costs) = (report??, costs_of(&purse, diary.reviewers()).await?);
     let Cost { total, unconfirmed, overrun, earlier, earlier_unconfirmed } = report.cost;
     report.cost = Cost {
         total: total + earlier,

@@ -39,18 +39,27 @@ pub(crate) async fn judge(
     rules: &Rules,
     pull: &Pull,
 ) -> Result<Verdict, ForgeError> {
+    let asked_for = &job.review.pull.head;
     Ok(match &job.review.cause {
         _ if job.review.is_announced => Verdict::Wanted,
-        Cause::Comment(who) if forge.may_write(who).await? => Verdict::Wanted,
-        Cause::Comment(who) => Verdict::Unwanted(format!("{} has no write access.", who.login)),
+        Cause::Comment(who) if !forge.may_write(who).await? => {
+            Verdict::Unwanted(format!("{} has no write access.", who.login))
+        }
+        Cause::Comment(_) if asked_for.is_empty() || *asked_for == pull.head => Verdict::Wanted,
+        // It has moved on since, to a commit that the asker may never have seen.
+        Cause::Comment(_) => by_author(forge, rules, pull).await?,
         _ if is_reviewed(job, pull) => {
             Verdict::Unwanted("This commit has had its review.".to_owned())
         }
         _ if let Some(objection) = objection(rules, pull) => {
             Verdict::Unwanted(objection.to_owned())
         }
-        _ if rules.outsiders == Some(true) || pull.is_from_app => Verdict::Wanted,
-        _ if forge.may_write(&pull.author).await? => Verdict::Wanted,
-        _ => Verdict::Outsider,
+        _ => by_author(forge, rules, pull).await?,
     })
+}
+
+async fn by_author(forge: &dyn Forge, rules: &Rules, pull: &Pull) -> Result<Verdict, ForgeError> {
+    let may_spend =
+        rules.outsiders == Some(true) || pull.is_from_app || forge.may_write(&pull.author).await?;
+    Ok(if may_spend { Verdict::Wanted } else { Verdict::Outsider })
 }

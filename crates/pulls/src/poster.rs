@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use fleet_forge::{Board, Draft, ForgeError, Retries, State};
+use fleet_forge::{Board, Draft, Forge, ForgeError, Pull, Retries, State};
 use fleet_review::{Report, Standing};
 
 use crate::{
@@ -17,17 +17,30 @@ const MAX_STATUS_BYTES: usize = 140;
 
 pub(crate) struct Poster {
     pub(crate) board: Arc<dyn Board>,
-    pub(crate) head: String,
+    pub(crate) forge: Arc<dyn Forge>,
+    pub(crate) pull: Pull,
     pub(crate) secrets: Arc<Secrets>,
 }
 
 impl Poster {
     pub(crate) async fn recall(&self) -> Result<Recalled, ForgeError> {
-        Ok(Recalled::from(self.board.own_comments().await?))
+        let (mut comments, author) = (self.board.own_comments().await?, &self.pull.author);
+        // Forges let an author resolve threads, and an outsider must not dismiss what blocks their own change.
+        let threads = comments.iter_mut().filter_map(|comment| comment.thread.as_mut());
+        let theirs =
+            Vec::from_iter(threads.filter(|it| it.resolver.as_ref() == Some(&author.login)));
+        if !theirs.is_empty() {
+            let counts = match self.forge.may_write(author).await {
+                Err(ForgeError::Blocked(_)) => false,
+                answer => answer?,
+            };
+            theirs.into_iter().for_each(|thread| thread.is_resolved &= counts);
+        }
+        Ok(Recalled::from(comments))
     }
 
     pub(crate) async fn set_status(&self, state: State, words: &str) -> Result<(), ForgeError> {
-        self.board.set_status(&self.head, state, &clip(words, MAX_STATUS_BYTES)).await
+        self.board.set_status(&self.pull, state, &clip(words, MAX_STATUS_BYTES)).await
     }
 
     /// Edits the summary that was `recalled`, or posts the first.
@@ -38,7 +51,7 @@ impl Poster {
         memory: &Memory,
         report: Option<&Report>,
     ) -> Result<(), ForgeError> {
-        let memory = Memory { head: self.head.clone(), ..memory.clone() };
+        let memory = Memory { head: self.pull.head.clone(), ..memory.clone() };
         let body = summary::text(headline, &memory, report, &self.secrets);
         let (mut existing, mut retries) = (recalled.summary.clone(), Retries::default());
         loop {
@@ -65,7 +78,7 @@ impl Poster {
         recalled: &Recalled,
         drafts: &[(String, Draft)],
     ) -> Result<Vec<String>, ForgeError> {
-        let heading = format!("Fleet's comments on `{}`.", comment::short(&self.head));
+        let heading = format!("Fleet's comments on `{}`.", comment::short(&self.pull.head));
         let mut batches: VecDeque<_> = drafts.chunks(self.board.drafts_per_review()).collect();
         let (mut present, mut refused) = (recalled.inline.clone(), Vec::new());
         let mut retries = Retries::default();
@@ -75,7 +88,8 @@ impl Poster {
             if missing.is_empty() {
                 continue;
             }
-            let Err(error) = self.board.add_review(&self.head, &heading, &missing).await else {
+            let Err(error) = self.board.add_review(&self.pull.head, &heading, &missing).await
+            else {
                 retries = Retries::default();
                 continue;
             };
@@ -110,7 +124,7 @@ impl Poster {
                 if !is_fixed && thread.is_resolved {
                     self.board.set_resolved(&thread, false).await?;
                 }
-                self.board.edit(posted, &comment::text(record, &self.head)).await?;
+                self.board.edit(posted, &comment::text(record, &self.pull.head)).await?;
             }
             if is_fixed && !record.is_settled && !thread.is_resolved {
                 self.board.set_resolved(&thread, true).await?;

@@ -3,7 +3,7 @@
 use std::{fmt::Display, io, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-use fleet_forge::{Anchor, Board, Comment, Draft, ForgeError, State, Suggestions, Thread};
+use fleet_forge::{Anchor, Board, Comment, Draft, ForgeError, Pull, State, Suggestions, Thread};
 use serde::{Deserialize, Serialize};
 
 /// Where one pull request's shadow is kept.
@@ -125,7 +125,12 @@ impl Board for Shadow {
         Ok(())
     }
 
-    async fn set_status(&self, head: &str, state: State, words: &str) -> Result<(), ForgeError> {
+    async fn set_status(
+        &self,
+        Pull { head, .. }: &Pull,
+        state: State,
+        words: &str,
+    ) -> Result<(), ForgeError> {
         let status = Status { head: head.to_owned(), state, description: words.to_owned() };
         self.change(|page| page.status = Some(status)).await
     }

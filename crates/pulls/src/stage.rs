@@ -58,8 +58,9 @@ impl Stage {
             true => Arc::new(Shadow { drawer: self.shadow.clone(), url, suggestions }),
             false => self.forge.clone(),
         };
-        let (head, secrets) = (self.pull.head.clone(), self.secrets.clone());
-        self.poster = (audience != Audience::Caller).then_some(Poster { board, head, secrets });
+        let (forge, pull, secrets) = (self.forge.clone(), self.pull.clone(), self.secrets.clone());
+        self.poster =
+            (audience != Audience::Caller).then_some(Poster { board, forge, pull, secrets });
     }
 
     /// Whether the pull request is left as it is.

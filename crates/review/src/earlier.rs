@@ -12,6 +12,8 @@ use crate::{
     merge::{alike, words},
 };
 
+const MAX_SKIPPED_SEARCHED: usize = 200;
+
 /// What a review takes over from those before it.
 #[derive(Debug, Default)]
 pub struct History {
@@ -108,13 +110,36 @@ impl Earlier {
     }
 }
 
+/// A file that has only moved to where reviews do not look is not fixed.
+fn follow_into_skipped<'a>(
+    findings: &[Earlier],
+    paths: &mut [Option<&'a str>],
+    trees: &'a Comparison,
+) -> Result<(), GitError> {
+    let skipped = trees.left_out.iter().map(|it| it.path.as_str()).filter(|it| !it.ends_with('/'));
+    let skipped = Vec::from_iter(skipped.take(MAX_SKIPPED_SEARCHED));
+    for (place, text) in skipped.iter().zip(trees.head_files(&skipped, MAX_FILE_BYTES as usize)?) {
+        let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default());
+        let lines = Vec::from_iter((1..).zip(text.lines()));
+        for (finding, path) in findings.iter().zip(&mut *paths) {
+            if path.is_none() && finding.mark.find(&lines).iter().any(|hit| hit.2) {
+                *path = Some(place);
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Looks for each finding's line in the change as it is now.
 pub(crate) fn trace(
     findings: Vec<Earlier>,
     trees: &Comparison,
     files: &[FileDiff],
 ) -> Result<Vec<Traced>, GitError> {
-    let paths: Vec<_> = findings.iter().map(|it| it.path_among(trees, files)).collect();
+    let mut paths: Vec<_> = findings.iter().map(|it| it.path_among(trees, files)).collect();
+    if paths.contains(&None) {
+        follow_into_skipped(&findings, &mut paths, trees)?;
+    }
     let wanted = Vec::from_iter(BTreeSet::from_iter(paths.iter().flatten().copied()));
     let texts = trees.head_files(&wanted, MAX_FILE_BYTES as usize)?;
     let traced = findings.iter().zip(&paths).enumerate().map(|(index, (earlier, path))| {

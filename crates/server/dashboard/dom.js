@@ -3,7 +3,7 @@
 const SVG = "http://www.w3.org/2000/svg";
 
 /** Characters that hide or reorder text, which matters most in a command that is about to be approved. */
-const UNSEEN = /[^\P{Cc}\n\t]|[\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+const UNSEEN = /[^\P{Cc}\n\t]|(?!(?<=\p{Extended_Pictographic})\ufe0f)[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /**
  * What each element was last drawn from.
@@ -30,7 +30,7 @@ function flatten(content) {
 }
 
 /** @param {string} text */
-function visible(text) {
+export function visible(text) {
   const code = (/** @type {string} */ it) => it.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
   return text.replaceAll("\r\n", "\n").replace(UNSEEN, (it) => `‹U+${code(it)}›`);
 }

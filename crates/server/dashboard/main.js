@@ -1,7 +1,7 @@
 // Picks the page for the address, loads its data and draws it.
 
 import { ApiError, forgetToken, get, keepToken, token } from "./api.js";
-import { render } from "./dom.js";
+import { render, visible } from "./dom.js";
 import { now, setClock, shortTime } from "./format.js";
 import { onKey } from "./keys.js";
 import { keepUpdating } from "./live.js";
@@ -43,7 +43,7 @@ function takeToken() {
 /** @param {string} title @param {Content} content */
 function draw(title, content) {
   const waiting = shown?.scene.approvals.length;
-  document.title = `${waiting ? `(${waiting}) ` : ""}${title} · Fleet`;
+  document.title = `${waiting ? `(${waiting}) ` : ""}${visible(title)} · Fleet`;
   render(root, content);
 }
 

@@ -3,6 +3,7 @@
 use fleet_api::{Nothing, ReviewStep, StepStatus};
 use fleet_bus::{Bus, BusError};
 use fleet_chronicle::{Chronicle, Timeline, Transcript, read_agent, read_family};
+use fleet_docket::Review;
 use fleet_protocol::AgentId;
 use fleet_registry::Refusal;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -13,6 +14,9 @@ use crate::{access::Caller, problem::Problem, reviews};
 
 const MAX_ID_BYTES: usize = 200;
 const STEPS_AT_ONCE: usize = 16;
+
+/// The kind of an agent that did all its work for an earlier review.
+pub(crate) const REUSED: &str = "reused";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -39,8 +43,8 @@ pub(crate) async fn steps_in_run(caller: Caller, place: Place) -> Result<Transcr
 }
 
 pub(crate) async fn of_review(caller: Caller, _: Nothing) -> Result<Timeline, Problem> {
-    let (_, dossier) = reviews::find(&caller).await?;
-    Ok(read_reviewers(&*caller.link.0, dossier.steps).await?.into_iter().collect())
+    let (review, dossier) = reviews::find(&caller).await?;
+    Ok(read_reviewers(&*caller.link.0, &review, dossier.steps).await?.into_iter().collect())
 }
 
 pub(crate) async fn steps_in_review(caller: Caller, place: Place) -> Result<Transcript, Problem> {
@@ -48,20 +52,25 @@ pub(crate) async fn steps_in_review(caller: Caller, place: Place) -> Result<Tran
     steps(&caller, place, is_ours).await
 }
 
-/// The calls and the cost of a step that was reused belong to the earlier review.
+/// Reviews share the agents of steps that they reuse or resume, and each has only the calls of its own time.
 pub(crate) async fn read_reviewers(
     bus: &dyn Bus,
+    review: &Review,
     steps: Vec<ReviewStep>,
 ) -> Result<Vec<Chronicle>, BusError> {
     let read = |step: ReviewStep| async move {
         let mut chronicle = read_agent(bus, &AgentId::new(step.agent)).await?;
-        let agent = &mut chronicle.agent;
-        (agent.name, agent.kind) = (Some(step.name), Some(step.stage));
+        let until = match (step.status, review.is_live()) {
+            (StepStatus::Running, true) => u64::MAX,
+            (StepStatus::Running, false) => review.updated.0,
+            _ => step.updated_ms,
+        };
+        let has_calls = chronicle.keep_within(step.began_ms..=until);
+        let (agent, is_reused) =
+            (&mut chronicle.agent, step.status == StepStatus::Reused && !has_calls);
+        (agent.name, agent.kind) =
+            (Some(step.name), Some(if is_reused { REUSED.to_owned() } else { step.stage }));
         agent.reason = step.reason.or(agent.reason.take());
-        if step.status == StepStatus::Reused {
-            (agent.kind, agent.cost_usd, chronicle.steps) =
-                (Some("reused".to_owned()), 0.0, Vec::new());
-        }
         Ok(chronicle)
     };
     stream::iter(steps).map(read).buffered(STEPS_AT_ONCE).try_collect().await

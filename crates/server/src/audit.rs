@@ -5,7 +5,7 @@ use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
-use fleet_api::{ReviewFilter, ReviewSummary, RunFilter, StepStatus};
+use fleet_api::{ReviewFilter, ReviewSummary, RunFilter};
 use fleet_bus::BusError;
 use fleet_chronicle::{
     audit::{Entry, Window, decision, entries},
@@ -19,7 +19,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{access::Caller, agents::read_reviewers, problem::Problem};
+use crate::{
+    access::Caller,
+    agents::{REUSED, read_reviewers},
+    problem::Problem,
+};
 
 const PAGE: Option<usize> = Some(1_000);
 const AT_ONCE: usize = 8;
@@ -100,10 +104,11 @@ async fn of_review(link: Link, review: Review, window: Window) -> Result<String,
     }
     let ReviewSummary { trigger, requester, pull, .. } = review.summary(Money::ZERO);
     let what = json!({"by": requester, "trigger": trigger, "pull": pull.url, "head": pull.head, "author": pull.author});
-    let mut steps = Dossier::read(&*link.0, &review).await?.steps;
-    steps.retain(|step| step.status != StepStatus::Reused);
+    let steps = Dossier::read(&*link.0, &review).await?.steps;
+    let mut agents = read_reviewers(&*link.0, &review, steps).await?;
+    agents.retain(|it| it.agent.kind.as_deref() != Some(REUSED));
     let mut all = vec![Entry(review.created, "review_started", what)];
-    all.extend(read_reviewers(&*link.0, steps).await?.into_iter().flat_map(entries));
+    all.extend(agents.into_iter().flat_map(entries));
     Ok(window.lines(&json!({"review": review.id, "team": review.team}), all))
 }
 

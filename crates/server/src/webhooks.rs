@@ -20,6 +20,7 @@ use crate::{
 
 /// Forges give up after 5 to 30 s, and do not try again.
 const PATIENCE: Duration = Duration::from_secs(25);
+const RELINK_DELAY: Duration = Duration::from_millis(50);
 
 impl From<WebhookError> for Problem {
     fn from(error: WebhookError) -> Self {
@@ -53,5 +54,13 @@ async fn take(server: &Server, forge: &str, request: Request) -> Result<Receipt,
         return Ok(Receipt { review: None, note: "This event needs no review.".to_owned() });
     };
     let signal = Signal { address, news, key: Some(key), received };
-    Ok(desk::HEAR.ask(&*server.link()?.0, &signal).await??)
+    // A server has no link while it starts, and loses it with its lease.
+    loop {
+        if let Ok(link) = server.link()
+            && let Ok(receipt) = desk::HEAR.ask(&*link.0, &signal).await
+        {
+            return Ok(receipt?);
+        }
+        tokio::time::sleep(RELINK_DELAY).await;
+    }
 }

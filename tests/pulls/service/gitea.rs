@@ -2,13 +2,13 @@
 
 use fleet_testkit::{
     eventually,
-    forge::{GiteaServer, WEBHOOK_SECRET, Who},
+    forge::{Answer, Fault, GiteaServer, WEBHOOK_SECRET, Who},
 };
 use serde_json::json;
 
 use crate::{
     pulls::case::{BOTH, Case, all_under, bug_finder, code, fixed},
-    support::{cluster::Joining, column, nanos, reviewers::seen_by, run},
+    support::{assert_holds, cluster::Joining, column, nanos, reviewers::seen_by, run},
 };
 
 #[test]
@@ -107,4 +107,13 @@ fn with_no_webhook_polling_finds_it() {
     case.push(&[("a.py", &code(&[(10, "mended(a)")]))]);
     service.settle(2);
     assert_eq!(fixed(&case.assert_shows(&BOTH)), ["a.py:10"]);
+
+    let teams = json!([{"permission": "none", "units_map": {"repo.code": "read"}}]);
+    case.forge.break_with(move |call| {
+        call.path().ends_with("/teams").then(|| Fault::Instead(Answer::new(200, &teams)))
+    });
+    let calls = model.calls().len();
+    case.push(&[("c.py", "more()\n")]);
+    assert_holds(&service.settle(3)["reason"], "make the token's user an admin");
+    assert_eq!(model.calls().len(), calls, "its author may be of a read-only team");
 }

@@ -170,6 +170,22 @@ fn only_someone_with_write_access_spends_the_budget() {
 }
 
 #[test]
+fn a_request_does_not_pay_for_a_commit_that_an_outsider_pushed_after_it() {
+    let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), finding_nothing());
+    let service = case.serve(&model, 0, "");
+    case.forge.edit(json!({"user": {"login": "stranger"}}));
+    service.hear(&case.forge.webhook(7));
+    service.settle(1);
+    let ask = || case.forge.comment(Who::Owner, "/fleet review").unwrap();
+    let early = ask();
+    case.push(&[("c.py", "unseen()\n")]);
+    service.hear(&early);
+    assert!(service.settle(2)["status"] == "skipped" && model.calls().is_empty());
+    service.hear(&ask());
+    assert_eq!(service.settle(3)["status"], "complete");
+}
+
+#[test]
 fn an_app_in_the_repository_is_no_outsider_and_the_operator_can_let_all_in() {
     for (login, rules) in [("update[bot]", ""), ("stranger", "outsiders = true")] {
         let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), finding_nothing());
@@ -224,6 +240,7 @@ fn a_mistake_in_the_operators_file_stops_the_server() {
         ("match = 'https://git.test/a/b'", "GITEA_URL"),
         ("match = '*'\nteam = 'a b'", "a team's name"),
         ("match = '*'\nmodel = 'unheard-of'", "unheard-of"),
+        ("match = '*'\nmax_budget_usd = 0", "above 0"),
         ("match = '*'\nmax_comments = 51", "at most 50"),
     ] {
         fs::write(

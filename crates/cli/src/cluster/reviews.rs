@@ -45,6 +45,10 @@ impl ReviewFlags {
                     &catalog.choose(rules.model.as_deref().unwrap_or(DEFAULT_MODEL), None)?.id,
                 )?;
                 ensure!(
+                    rules.max_budget_usd != Some(fleet_protocol::Money::ZERO),
+                    "max_budget_usd must be above 0"
+                );
+                ensure!(
                     rules.max_comments <= Some(MOST_COMMENTS),
                     "max_comments is at most {MOST_COMMENTS}"
                 );

@@ -61,7 +61,10 @@ impl Cases {
         let last = self.history(&address).find(|review| review.counts());
         let is_busy = self.history(&address).any(Review::is_live);
         let (cause, pull) = match news {
-            News::Asked(who) => (Cause::Comment(who), Pull::default()),
+            News::Asked(who) => {
+                let seen = self.history(&address).map(|it| &it.pull).find(|it| !it.head.is_empty());
+                (Cause::Comment(who), seen.cloned().unwrap_or_default())
+            }
             News::Changed(pull) if !pull.is_open => {
                 let has_findings = || {
                     let tally = self.history(&address).find_map(|it| it.outcome.tally.as_ref());

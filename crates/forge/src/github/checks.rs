@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{ForgeError, Retries, State, api::Api, board::STATUS_NAME};
+use crate::{ForgeError, Pull, Retries, State, api::Api};
 
 #[derive(Deserialize)]
 struct Runs {
@@ -20,7 +20,7 @@ struct Run {
 pub(super) async fn set(
     api: &Api,
     app: u64,
-    head: &str,
+    pull: &Pull,
     state: State,
     words: &str,
 ) -> Result<(), ForgeError> {
@@ -32,9 +32,10 @@ pub(super) async fn set(
     };
     body["output"] = json!({"title": words, "summary": format!("See {}", api.address.url)});
     let (repository, mut retries) = (&api.address.repository, Retries::default());
-    let latest = format!(
-        "repos/{repository}/commits/{head}/check-runs?check_name={STATUS_NAME}&app_id={app}"
-    );
+    let (head, name) = (pull.head.as_str(), pull.status_name());
+    let asked = String::from_iter(url::form_urlencoded::byte_serialize(name.as_bytes()));
+    let latest =
+        format!("repos/{repository}/commits/{head}/check-runs?check_name={asked}&app_id={app}");
     loop {
         // A run that has completed cannot be started again.
         let runs = api.get::<Runs>(&latest).await?.check_runs;
@@ -44,7 +45,7 @@ pub(super) async fn set(
             return api.set(Method::PATCH, &path, body).await;
         }
         let mut new = body.clone();
-        (new["name"], new["head_sha"]) = (STATUS_NAME.into(), head.into());
+        (new["name"], new["head_sha"]) = (name.as_str().into(), head.into());
         match api.create(&format!("repos/{repository}/check-runs"), new).await {
             Ok(()) => return Ok(()),
             Err(error) => retries.after(error).await?,

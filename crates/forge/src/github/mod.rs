@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 
 pub(crate) use self::app::App;
 use crate::{
-    Board, Comment, Draft, ForgeError, Person, State, Suggestions, Thread,
+    Board, Comment, Draft, ForgeError, Person, Pull, State, Suggestions, Thread,
     api::{Api, Credential},
     rest::{self, Rest, is_by},
 };
@@ -136,10 +136,10 @@ impl Board for GitHub {
         threads::set_resolved(&self.api, id, resolved).await
     }
 
-    async fn set_status(&self, head: &str, state: State, words: &str) -> Result<(), ForgeError> {
+    async fn set_status(&self, pull: &Pull, state: State, words: &str) -> Result<(), ForgeError> {
         match self.me().await?.app {
-            Some(app) => checks::set(&self.api, app, head, state, words).await,
-            None => rest::set_status(&self.api, head, state, words).await,
+            Some(app) => checks::set(&self.api, app, pull, state, words).await,
+            None => rest::set_status(&self.api, pull, state, words).await,
         }
     }
 }

@@ -13,7 +13,7 @@ const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $af
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     reviewThreads(first: 100, after: $after) {
       pageInfo { hasNextPage endCursor }
-      nodes { id isResolved comments(first: 1) { nodes { id } } }
+      nodes { id isResolved resolvedBy { login } comments(first: 1) { nodes { id } } }
 } } } }";
 
 /// The data, which is null where the token may not see or do what was asked.
@@ -53,7 +53,8 @@ pub(super) async fn list(api: &Api) -> Result<HashMap<String, Thread>, ForgeErro
         threads.extend(page["nodes"].as_array().into_iter().flatten().filter_map(|node| {
             let id = Some(node["id"].as_str()?.to_owned());
             let first = node["comments"]["nodes"][0]["id"].as_str()?.to_owned();
-            Some((first, Thread { id, is_resolved: node["isResolved"] == true }))
+            let resolver = node["resolvedBy"]["login"].as_str().map(str::to_owned);
+            Some((first, Thread { id, is_resolved: node["isResolved"] == true, resolver }))
         }));
         if page["pageInfo"]["hasNextPage"] != true {
             break;

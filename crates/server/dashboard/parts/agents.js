@@ -19,7 +19,8 @@ let revealed = "";
 export async function loadAgents({ section, id, query }, before) {
   /** @type {{agents: Agent[]}} */
   const { agents } = await get(`${section}/${id}/agents`);
-  const chosen = agents.find((agent) => agent.id === query.agent) ?? agents.at(0);
+  const failed = section.endsWith("reviews") ? agents.find((agent) => agent.status === "failed") : undefined;
+  const chosen = agents.find((agent) => agent.id === query.agent) ?? failed ?? agents.at(0);
   if (!chosen) return { agents, from: 0, steps: [], total: 0 };
   const wanted = /^\d{1,9}$/.test(query.step) ? Number(query.step) : chosen.calls.at(-1)?.step ?? 0;
   const from = wanted - (wanted % STEPS_PER_PAGE);

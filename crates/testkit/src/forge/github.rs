@@ -82,8 +82,9 @@ impl App {
 
 fn describe(pull: &Pull) -> Value {
     let (base, head) = pull.latest();
-    let [head, base] = [("change", head), ("main", base)]
-        .map(|(name, id)| json!({"ref": name, "sha": id, "repo": {"id": 3}}));
+    let [head, base] = [("change", head), ("main", base)].map(
+        |(name, id)| json!({"ref": name, "sha": id, "repo": {"id": 3, "default_branch": "main"}}),
+    );
     pull.edited(json!({
         "number": pull.number, "state": "open", "title": "Change", "draft": false, "labels": [],
         "user": {"id": 2, "login": "owner"}, "head": head, "base": base,
@@ -141,9 +142,10 @@ fn graphql(pull: &mut Pull, request: &Value) -> Value {
     let at = variables["after"].as_str().map_or(0, |cursor| cursor.parse().expect("a cursor"));
     let inline: Vec<_> = pull.comments.iter().filter(|it| it.place.is_some()).collect();
     let Comment { id, is_resolved, .. } = inline[at];
+    let resolver = is_resolved.then(|| describe(pull)["user"].take());
     json!({"repository": {"pullRequest": {"reviewThreads": {
         "pageInfo": {"hasNextPage": at + 1 < inline.len(), "endCursor": (at + 1).to_string()},
-        "nodes": [{"id": format!("thread-{id}"), "isResolved": is_resolved, "comments": {"nodes": [{"id": format!("node-{id}")}]}}],
+        "nodes": [{"id": format!("thread-{id}"), "isResolved": is_resolved, "resolvedBy": resolver, "comments": {"nodes": [{"id": format!("node-{id}")}]}}],
     }}}})
 }
 

@@ -32,10 +32,13 @@ fn place_of(pull: &Pull, position: &Value) -> Option<String> {
     (is_whole && is_shown).then(|| format!("{}:{line}", paths[1]))
 }
 
-fn discussion(Comment { id, is_ours, body, place, is_resolved }: &Comment) -> Value {
+fn discussion(pull: &Pull, Comment { id, is_ours, body, place, is_resolved }: &Comment) -> Value {
     let (author, kind) = (if *is_ours { BOT } else { 1 }, place.as_ref().map(|_| "DiffNote"));
     let resolved = place.as_ref().map(|_| is_resolved);
-    let note = json!({"id": id, "body": body, "author": {"id": author}, "type": kind, "resolved": resolved});
+    let note = json!({
+        "id": id, "body": body, "author": {"id": author}, "type": kind, "resolved": resolved,
+        "resolved_by": is_resolved.then(|| describe(pull)["author"].take()),
+    });
     json!({"id": format!("d{id}"), "notes": [note]})
 }
 
@@ -73,7 +76,11 @@ fn in_request(pull: &mut Pull, call: &Call, parts: &[&str]) -> Answer {
             return page_of(call, 20, versions.collect());
         }
         ("GET", ["discussions"]) => {
-            return page_of(call, 20, pull.comments.iter().map(discussion).collect());
+            return page_of(
+                call,
+                20,
+                pull.comments.iter().map(|it| discussion(pull, it)).collect(),
+            );
         }
         ("POST", ["notes"]) => body_of(&sent).map(|body| pull.add(true, body, None)),
         ("POST", ["discussions"]) => (body_of(&sent).zip(place_of(pull, &sent["position"])))
@@ -134,6 +141,9 @@ impl Api for GitLab {
             }
             _ if call.path() == "/api/v4/projects" => {
                 page_of(call, 20, vec![json!({"path_with_namespace": NAME})])
+            }
+            _ if call.path() == PROJECT.trim_end_matches('/') => {
+                Answer::new(200, &json!({"default_branch": "main"}))
             }
             ["statuses", commit] => set_status(pull, commit, &call.json()),
             _ if call.path() == "/api/v4/user" => Answer::new(200, &json!({"id": BOT})),

@@ -190,7 +190,7 @@ impl TestForge {
         locked(&self.front).backend.comment_as_stranger(body);
     }
 
-    /// Resolves an inline comment's thread. Gitea's API cannot.
+    /// Resolves an inline comment's thread, as the pull request's author. Gitea's API cannot.
     pub fn resolve(&self, index: usize) {
         locked(&self.front).backend.resolve(index);
     }
