@@ -16,10 +16,9 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest runners, since the programs need a C library at least as new as the builder's.
         include:
-          - {runner: ubuntu-22.04, architecture: amd64}
-          - {runner: ubuntu-22.04-arm, architecture: arm64}
+          - {runner: ubuntu-24.04, architecture: amd64}
+          - {runner: ubuntu-24.04-arm, architecture: arm64}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     permissions:
@@ -33,10 +32,12 @@ jobs:
           persist-credentials: false
       - name: Check the tag against the version
         run: test "$GITHUB_REF_NAME" = "v$(make --silent version)"
-      - name: Install Rust
-        run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      # The programs need a C library at least as new as the builder's, so they are built on an old one.
       - name: Build
-        run: make dist wheel images "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" "TAG=${GITHUB_REF_NAME#v}-$ARCHITECTURE"
+        run: |
+          docker run --rm --volume "$PWD:/fleet" --workdir /fleet rust:1.95-bookworm make dist wheel
+          sudo chown --recursive "$USER" target
+          make --assume-old=dist images "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" "TAG=${GITHUB_REF_NAME#v}-$ARCHITECTURE"
       - name: Try the wheel
         run: |
           python3 -m venv "$RUNNER_TEMP/python"

@@ -184,13 +184,14 @@ networkPolicy:
   enabled: true
   # Who may reach the servers and the workers' metrics, as a policy's `from`. Empty is anyone.
   from: []
-  # Where servers and workers may connect, besides DNS and the chart's own pods. This is anywhere but link-local addresses,
+  # Where servers and workers may connect, besides DNS and the chart's own pods. This is anywhere but link-local addresses and private IPv6,
   # where clouds hand out the node's credentials.
   egress:
     - to:
         - namespaceSelector: {}
         - ipBlock: {cidr: 0.0.0.0/0, except: [169.254.0.0/16]}
         - ipBlock: {cidr: "2000::/3"}
+        - ipBlock: {cidr: "64:ff9b::/96", except: ["64:ff9b::a9fe:0/112"]}
 
 # Scales the workers by the work that is queued and running. It needs KEDA, and a Prometheus that scrapes the servers.
 autoscaling:

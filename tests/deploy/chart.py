@@ -19,12 +19,14 @@ def merged(base, changes):
     return base | {key: merged(base.get(key), value) for key, value in changes.items()}
 
 
+REVIEWER = "---\nname: sql\ndescription: Reads migrations.\n---\nLook."
+
 # Every option that needs neither a custom resource nor privileges.
 EVERYTHING = {
     "imagePullSecrets": [{"name": "pull"}],
     "model": {"prices": "[models.own]\nprice = { input = 1, output = 2 }\n"},
     "budget": {"teams": {"web": {"day": 0.5}}, "repositories": {"https://github.com/acme/shop": {"month": 9}}},
-    "reviews": {"repositories": [{"match": "https://github.com/acme/*"}], "reviewers": {"sql": "Look."}},
+    "reviews": {"repositories": [{"match": "https://github.com/acme/*"}], "reviewers": {"sql": REVIEWER}},
     "worker": {"nodeSelector": {"pool": "agents"}, "tolerations": [{"operator": "Exists"}], "podLabels": {"a": "b"}},
     "sandbox": {"engine": "remote", "image": "box", "remote": {"host": "tcp://engine:2376", "existingSecret": "tls"}},
     "ingress": {"enabled": True, "host": "fleet.example.test", "tlsSecret": "site", "className": "web"},

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 import yaml
-from chart import CHART, EVERYTHING, HELM, helm, merged
+from chart import CHART, EVERYTHING, HELM, REVIEWER, helm, merged
 from harness import ROOT
 from outside import run
 
@@ -68,6 +68,11 @@ def test_the_default_has_a_budget_and_a_durable_store_with_a_password():
         assert {f"{kind}/fleet-{it}" for it in ["server", "worker", "nats"]} <= set(objects)
 
 
+def test_every_pod_has_a_network_policy():
+    objects = render(EVERYTHING)
+    assert {f"NetworkPolicy/{name.split('/')[1]}" for name in pods(objects)} <= set(objects)
+
+
 def test_only_the_sidecar_engine_has_privileges():
     for values, expected in [(EVERYTHING, []), (SIDECAR, ["engine"])]:
         unconfined = []
@@ -123,7 +128,7 @@ def test_numbers_and_odd_text_reach_fleet_unchanged():
     ("change", "rolled"),
     [
         ({"reviews": {"pollSeconds": 60}}, {"fleet-server"}),
-        ({"reviews": {"reviewers": {"sql": "Look again."}}}, {"fleet-worker"}),
+        ({"reviews": {"reviewers": {"sql": REVIEWER + " Twice."}}}, {"fleet-worker"}),
         ({"settings": {"agent": {"max_turns": 5}}}, {"fleet-worker"}),
         ({"model": {"prices": "# None."}}, {"fleet-server", "fleet-worker"}),
         ({"nats": {"syncInterval": "1s"}}, {"fleet-nats"}),
@@ -161,6 +166,10 @@ def test_the_longest_name_of_a_release_fits():
         ({"budget": {"usd": -1}}, "usd"),
         ({"budget": {"teams": {"web": {"daily": 5}}}}, "daily"),
         ({"budget": {"teams": {"a b": {}}}}, "a b"),
+        ({"budget": {"repositories": {"acme/shop": {"day": 1}}}}, "acme/shop"),
+        ({"reviews": {"reviewers": {"sql": "No settings."}}}, "sql"),
+        ({"settings": {"review": {}}}, "review"),
+        (merged(MONITORED, {"autoscaling": {"minReplicas": 11}}), "maxReplicas"),
         ({"nats": {"replicas": 2}}, "replicas"),
         ({"reviews": {"repositories": [{"team": "web"}]}}, "match"),
         ({"ingress": {"enabled": True}}, "ingress.host"),

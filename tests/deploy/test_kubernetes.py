@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from chart import EVERYTHING, helm
+from chart import EVERYTHING, helm, merged
 from cluster import NODE, Release
 from harness import PROGRAMS, ROOT
 from outside import Fleet, Gitea, assert_reviewed, attempt, expose, free_port, run, start, until
@@ -211,6 +211,17 @@ def test_the_password_of_nats_is_rotated(release):
     assert until(fleet.standing)["spent_usd"] == spent
     fleet("/v1/pause", {"paused": False}, "PUT")
     assert fleet.result(waiting)["subtype"] == "success"
+
+
+def test_a_rollback_keeps_rotated_credentials_and_nats_keeps_its_size(release):
+    before = release.get("secret", "fleet-generated")["data"]
+    release.deploy("upgrade", {})
+    revision = json.loads(release.helm("history", "--output", "json").stdout)[-2]["revision"]
+    rolled = release.helm("rollback", str(revision), "--wait")
+    assert rolled.returncode == 0, rolled.stderr
+    assert release.get("secret", "fleet-generated")["data"] == before
+    shrunk = helm("upgrade", merged(release.values, {"nats": {"replicas": 1}}), "--namespace", release.namespace)
+    assert shrunk.returncode != 0 and "nats.replicas is 3" in shrunk.stderr
 
 
 def test_a_backup_is_restored_after_the_loss_of_every_volume(release, gitea, tmp_path):

@@ -13,7 +13,9 @@
 
 {{- define "fleet.tomlKeys" -}}
 {{- range $key, $value := . }}
+{{- if not (kindIs "invalid" $value) }}
 {{ toJson $key }} = {{ include "fleet.tomlValue" $value }}
+{{- end }}
 {{- end }}
 {{- end }}
 

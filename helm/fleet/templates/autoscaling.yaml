@@ -1,5 +1,8 @@
 {{- with .Values.autoscaling }}
 {{- if .enabled }}
+{{- if gt (int .minReplicas) (int .maxReplicas) }}
+{{- fail "autoscaling.minReplicas is above maxReplicas" }}
+{{- end }}
 {{- $name := include "fleet.name" $ }}
 {{- /* Every server reports the whole fleet's figures. */}}
 {{- $servers := printf "{namespace=%q, service=\"%s-server\"}" $.Release.Namespace $name }}

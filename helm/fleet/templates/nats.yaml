@@ -27,6 +27,10 @@ cluster {
 {{- if not .Values.nats.external.existingSecret }}
 {{- $nats := list . "nats" }}
 {{- $name := include "fleet.name" . }}
+{{- $running := dig "spec" "replicas" 0 (lookup "apps/v1" "StatefulSet" .Release.Namespace (print $name "-nats")) | int }}
+{{- if and $running (ne $running (int .Values.nats.replicas)) }}
+{{- fail (printf "nats.replicas is %d for good, because its streams were made for that many" $running) }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -37,6 +37,18 @@ spec:
     - {{ toJson . }}
     {{- end }}
 {{- end }}
+{{- /* The test calls the model's endpoint, so it has the workers' way out. */}}
+{{- range $component, $further := dict "limits" list "test" .Values.networkPolicy.egress }}
+---
+{{ include "fleet.policy" (list $ $component) }}
+  egress:
+    - {{ $dns }}
+    - to: [{{ include "fleet.peer" (list $ "server") }}]
+      ports: [{port: 8080}]
+    {{- range $further }}
+    - {{ toJson . }}
+    {{- end }}
+{{- end }}
 {{- if not .Values.nats.external.existingSecret }}
 ---
 {{ include "fleet.policy" (list . "nats") }}

@@ -8,6 +8,9 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "fleet.metadata" (list . "generated") | nindent 2 }}
+  # A hook is no part of a revision, so a rollback cannot bring back a credential that was rotated.
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade
 data:
   {{- range $key, $isWanted := $wanted }}
   {{- if $isWanted }}
