@@ -15,7 +15,7 @@ demo: toolchain
 test: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server $(TARGET)/services/gitea
 	@scripts/need chromium faketime jq openssl
 	scripts/test-images
-	cargo test --locked --workspace
+	cargo test --locked --workspace --no-fail-fast
 	cargo build --locked --workspace
 	$(PYTHON)/bin/pytest tests/sdk
 	$(PYTHON)/bin/pytest tests/eval

@@ -299,8 +299,12 @@ fn runs_outlast_a_kill_of_a_fleet_in_one_process_and_expire_without_their_spend(
         &["serve", "--listen=127.0.0.1:0", "--keep-days=0"],
         |command| command.env("FLEET_STATE_DIR", &state),
     );
-    let files = || std::fs::read_dir(state.join("served/journals")).unwrap().count();
-    eventually("only the ledger and the registry are left", || (files() == 2).then_some(()));
+    let is_the_fleets = |file: std::io::Result<std::fs::DirEntry>| {
+        let name = file.unwrap().file_name();
+        ["ledger.jsonl", "registry.jsonl", "reviews.jsonl"].iter().any(|it| name == *it)
+    };
+    let files = || std::fs::read_dir(state.join("served/journals")).unwrap();
+    eventually("none of the run's files is left", || files().all(is_the_fleets).then_some(()));
     assert_eq!(
         (heir.api().standing("fleet"), &heir.api().get("/v1/runs")["runs"]),
         (standing, &json!([]))

@@ -217,11 +217,14 @@ impl Landing {
     }
 
     fn note(&self, refusal: &Refusal, paths: &[OsString]) -> String {
-        let kept = format!(" The sandbox's versions are kept in {}.", self.shelf("kept").display());
+        let kept = format!(
+            " The sandbox's versions, where it has any, are kept in {}.",
+            self.shelf("kept").display()
+        );
         let (cause, kept) = match refusal {
             Refusal::Conflict => ("changed there meanwhile".to_owned(), kept.as_str()),
             Refusal::Protected => {
-                ("protected, or a link to what was not copied".to_owned(), &*kept)
+                ("protected, as your git, its hooks or Fleet may run or obey it; or a link to what was not copied".to_owned(), &*kept)
             }
             Refusal::Failed(cause) => (cause.clone(), ""),
             Refusal::LeftOut => (format!("unreadable or over {} MiB", MAX_FILE_BYTES >> 20), ""),

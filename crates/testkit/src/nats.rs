@@ -74,6 +74,8 @@ impl NatsServer {
         let mut command = Command::new(service("nats-server"));
         command
             .env_clear()
+            // After a fault, 2.9 can write a consumer's files to its working folder.
+            .current_dir(folder)
             .arg("--config")
             .arg(folder.path().join("nats.conf"))
             .stdin(Stdio::null())
