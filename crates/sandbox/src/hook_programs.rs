@@ -78,8 +78,11 @@ fn script_at(path: &Path) -> Option<String> {
 }
 
 fn words_of(command: &str) -> impl Iterator<Item = &str> {
-    let words = command.split(|it: char| it.is_whitespace() || "()<>=,[]".contains(it));
-    words.filter(|word| !word.is_empty())
+    let words = command.split(|it: char| it.is_whitespace() || "()<>=,".contains(it));
+    // Brackets round a word are a list's. Alone they are the shell's test.
+    words
+        .filter(|word| !word.is_empty())
+        .map(|word| Some(word.trim_matches(['[', ']'])).filter(|it| !it.is_empty()).unwrap_or(word))
 }
 
 fn entered_by(command: &str, top: &Path) -> Option<PathBuf> {
