@@ -27,6 +27,14 @@ impl Chronicle {
             fold.take(record.event);
         }
         let Fold { mut chronicle, now, cost, .. } = fold;
+        // Subagents of one reply start in whichever order their guards clear them, and are shown in that of their calls.
+        let Self { steps, children, .. } = &mut chronicle;
+        children.sort_by_cached_key(|child| {
+            let id = Some(child.id.as_str());
+            steps.iter().position(
+                |step| matches!(&step.what, What::Tool(tool) if tool.subagent.as_deref() == id),
+            )
+        });
         chronicle.agent.id = agent.to_string();
         (chronicle.agent.updated_ms, chronicle.agent.cost_usd) = (now, cost.dollars());
         chronicle
