@@ -63,7 +63,6 @@ async fn calls(files: usize) {
             (PAUSE, "Bash", json!({"command": "echo more >>0/1.txt"})),
             // No shell has been started for it yet.
             (Duration::ZERO, "Bash", json!({"command": "echo more >>0/1.txt"})),
-            // A new folder has every file looked at.
             (PAUSE, "Bash", json!({"command": format!("mkdir folder-{round}")})),
         ];
         for ((pause, tool, input), times) in inputs.into_iter().zip(&mut times[1..]) {

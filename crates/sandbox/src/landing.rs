@@ -12,6 +12,7 @@ use std::{
 use fleet_guest::tree::{
     Change, Content, IGNORE_FILE, Kind, MAX_ENTRIES, MAX_FILE_BYTES, Selection, Tree, Version,
 };
+use fleet_tools::limits::MAX_PATH_BYTES;
 use uuid::Uuid;
 
 use crate::{
@@ -21,6 +22,8 @@ use crate::{
 
 /// The most paths that one note names.
 const MAX_NAMED: usize = 10;
+/// The most links that wait for their targets.
+const MAX_DANGLING: usize = 1_000;
 /// What an entry costs besides its bytes.
 const ENTRY_BYTES: u64 = 1_024;
 
@@ -29,6 +32,7 @@ const ENTRY_BYTES: u64 = 1_024;
 enum Refusal {
     Conflict,
     Protected,
+    Dangling,
     Failed(String),
     LeftOut,
     NoRoom,
@@ -51,6 +55,8 @@ pub(crate) struct Landing {
     /// What the container has had stored here. Sparse files and hard links take no room on its side.
     sizes: HashMap<PathBuf, u64>,
     room: u64,
+    /// Links whose targets may yet come, each with what was agreed on for its path.
+    dangling: BTreeMap<OsString, (Option<Version>, Content)>,
 }
 
 impl Landing {
@@ -63,7 +69,7 @@ impl Landing {
         room: u64,
     ) -> io::Result<Self> {
         let (tree, folder) = (Tree::open(folder)?, folder.to_owned());
-        let (round, replaced, sizes) = Default::default();
+        let (round, replaced, sizes, dangling) = Default::default();
         Ok(Self {
             tree,
             folder,
@@ -75,6 +81,7 @@ impl Landing {
             replaced,
             sizes,
             room,
+            dangling,
         })
     }
 
@@ -125,6 +132,7 @@ impl Landing {
             Err(io::Error::other("there are too many changes"))
         };
         let taken = take_all();
+        self.retry_links();
         notes.extend(refused.iter().map(|(refusal, paths)| self.note(refusal, paths)));
         taken
     }
@@ -133,8 +141,15 @@ impl Landing {
         if let Some(content) = &mut content {
             content.modified = 0;
         }
+        self.dangling.remove(path);
         let refusal = self.apply(path, content.as_ref()).err()?;
         let Some(content) = content else { return Some(refusal) };
+        if refusal == Refusal::Dangling
+            && self.dangling.len() < MAX_DANGLING
+            && content.bytes.len() <= MAX_PATH_BYTES
+        {
+            self.dangling.insert(path.to_owned(), (self.tree.version(path), content.clone()));
+        }
         if content.kind == Kind::Folder {
             // Its files are named, each in its turn.
             return None;
@@ -142,6 +157,18 @@ impl Landing {
         let (place, size) = (self.shelf("kept").join(path), content.bytes.len());
         let kept = self.reserve(place, Some(size)).and_then(|()| self.save("kept", path, content));
         Some(kept.err().unwrap_or(refusal))
+    }
+
+    fn retry_links(&mut self) {
+        for (path, (agreed, link)) in std::mem::take(&mut self.dangling) {
+            let still_waits = self.tree.version(&path) == agreed
+                && (!self.protection.leads_to_a_copied_file(
+                    Path::new(&path),
+                    &link.bytes,
+                    &self.tree,
+                ) || self.apply(&path, Some(&link)).is_err());
+            self.dangling.extend(still_waits.then_some((path, (agreed, link))));
+        }
     }
 
     fn apply(&mut self, path: &OsStr, content: Option<&Content>) -> Result<(), Refusal> {
@@ -153,10 +180,15 @@ impl Landing {
             return Ok(());
         }
         self.protection.survey(&self.git, Path::new(path), &self.tree);
-        if self.protection.forbids(Path::new(path), content, &self.tree)
+        if self.protection.forbids(Path::new(path), content)
             || is_in_repository(&self.folder, Path::new(path))
         {
             return Err(Refusal::Protected);
+        }
+        if let Some(link) = content.filter(|it| it.kind == Kind::Link)
+            && !self.protection.leads_to_a_copied_file(Path::new(path), &link.bytes, &self.tree)
+        {
+            return Err(Refusal::Dangling);
         }
         if ours != agreed {
             return Err(Refusal::Conflict);
@@ -224,8 +256,9 @@ impl Landing {
         let (cause, kept) = match refusal {
             Refusal::Conflict => ("changed there meanwhile".to_owned(), kept.as_str()),
             Refusal::Protected => {
-                ("protected, as your git, its hooks or Fleet may run or obey it; or a link to what was not copied".to_owned(), &*kept)
+                ("protected, as your git, its hooks or Fleet may run or obey it".to_owned(), &*kept)
             }
+            Refusal::Dangling => ("a link to nothing that was copied, so far".to_owned(), &*kept),
             Refusal::Failed(cause) => (cause.clone(), ""),
             Refusal::LeftOut => (format!("unreadable or over {} MiB", MAX_FILE_BYTES >> 20), ""),
             Refusal::NoRoom => ("over the sandbox's limit on disk".to_owned(), ""),

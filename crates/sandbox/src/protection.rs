@@ -84,7 +84,7 @@ impl Protection {
     }
 
     /// Whether `path` may not be given this content, or be deleted.
-    pub(crate) fn forbids(&self, path: &Path, content: Option<&Content>, tree: &Tree) -> bool {
+    pub(crate) fn forbids(&self, path: &Path, content: Option<&Content>) -> bool {
         let folded = fold(path);
         self.covers(&folded)
             || content.is_some_and(|content| match content.kind {
@@ -92,7 +92,6 @@ impl Protection {
                 Kind::Link => {
                     folded.ends_with("head")
                         || self.paths.iter().any(|below| below.starts_with(&folded))
-                        || !self.leads_to_a_copied_file(path, &content.bytes, tree)
                 }
                 Kind::File | Kind::Executable => is_head(path, &content.bytes),
             })
@@ -107,7 +106,7 @@ impl Protection {
     }
 
     /// Any other link would show what the sandbox could not see, to the next program that follows it.
-    fn leads_to_a_copied_file(&self, link: &Path, target: &[u8], tree: &Tree) -> bool {
+    pub(crate) fn leads_to_a_copied_file(&self, link: &Path, target: &[u8], tree: &Tree) -> bool {
         let (mut reached, mut has_descended) = (link.to_owned(), false);
         reached.pop();
         for part in Path::new(OsStr::from_bytes(target)).components() {

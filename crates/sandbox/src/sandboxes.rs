@@ -344,8 +344,12 @@ impl Sandboxes {
             shown = folder.join(&name);
             let source = file.clone();
             let send = move |output: &mut std::io::BufWriter<_>| {
-                let content =
-                    Content { kind: Kind::File, bytes: std::fs::read(source)?, modified: 0 };
+                let content = Content {
+                    kind: Kind::File,
+                    bytes: std::fs::read(source)?,
+                    modified: 0,
+                    is_private: false,
+                };
                 Change::Set(name.into(), Some(content)).write(output)?;
                 Change::write_end(None, output).and_then(|()| output.flush())
             };

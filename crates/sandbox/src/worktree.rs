@@ -4,7 +4,7 @@
 
 use std::{
     fs,
-    io::{self, BufReader, BufWriter, Read},
+    io::{self, BufReader, BufWriter, Read, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
@@ -14,6 +14,8 @@ use fleet_guest::tree::{Selection, Tree};
 use crate::{error::blocking, git::Git};
 
 const PATCH: &str = "changes.patch";
+/// Notes on the changes that the patch lacks, a line each.
+const OMISSIONS: &str = "omissions";
 /// The most of a patch that a report holds.
 const MAX_QUOTED_BYTES: u64 = 20_000;
 
@@ -61,6 +63,19 @@ impl Worktree {
 
     pub(crate) fn place(&self) -> &Path {
         &self.place
+    }
+
+    /// Keeps notes on changes that did not reach it, for the report.
+    pub(crate) fn omit(&self, notes: &[String]) -> io::Result<()> {
+        notes.iter().try_for_each(|note| {
+            let mut file =
+                fs::File::options().append(true).create(true).open(self.place.join(OMISSIONS))?;
+            if file.metadata()?.len() < MAX_QUOTED_BYTES {
+                writeln!(file, "{note}")
+            } else {
+                Ok(())
+            }
+        })
     }
 
     /// Writes the patch, and removes both folders unless the subagent may go on. If it reports again, so does this.
@@ -111,11 +126,18 @@ pub(crate) fn describe(file: &Path, shown: &Path, root: &Path) -> io::Result<Str
         root.display(),
         shown.display()
     );
-    Ok(match size {
-        0 => "The subagent worked on a copy, and changed no file.".to_owned(),
+    let account = match size {
+        0 => "The subagent worked on a copy, and has no patch to apply.".to_owned(),
         1..=MAX_QUOTED_BYTES => format!("{intro}\n\n{}", String::from_utf8_lossy(&patch)),
         _ => intro,
-    })
+    };
+    match fs::read_to_string(file.with_file_name(OMISSIONS)) {
+        Ok(notes) => {
+            Ok(format!("{account}\n\nIts other changes are in no patch:\n{}", notes.trim_end()))
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(account),
+        Err(error) => Err(error),
+    }
 }
 
 fn copy(from: &Path, to: &Path, selection: &Selection) -> io::Result<()> {

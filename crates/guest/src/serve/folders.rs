@@ -62,13 +62,7 @@ impl Folders {
             if matches!(extent, Extent::Everywhere) {
                 watch.doubt();
             }
-            let selection = match only {
-                Some(path) => {
-                    watch.catch_up();
-                    Selection::only(path)
-                }
-                None => watch.changes(&held),
-            };
+            let selection = only.map_or_else(|| watch.changes(&held), Selection::only);
             let sent = tree.send_changes(&selection, &mut to.blocking());
             sent.map(drop).inspect_err(|_| watch.doubt())
         };

@@ -17,6 +17,8 @@ const END: u8 = 4;
 const FAILED: u8 = 5;
 const GONE: u8 = 6;
 const LEFT_OUT: u8 = 7;
+/// Added to the tag of a kind.
+const PRIVATE: u8 = 8;
 
 /// All that is copied of a file's type and mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +31,7 @@ pub enum Kind {
 }
 
 /// What is at a path.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Content {
     /// Its type.
     pub kind: Kind,
@@ -37,6 +39,8 @@ pub struct Content {
     pub bytes: Vec<u8>,
     /// When it last changed, in seconds since 1970. Zero for now.
     pub modified: u64,
+    /// Whether only its owner may use it. That counts where it is new, as for a key.
+    pub is_private: bool,
 }
 
 /// Tells one [`Content`] from another. It guards against accidents, not forgery.
@@ -63,7 +67,11 @@ impl Change {
     /// Writes a tag, a time, a path and the bytes.
     pub fn write(&self, output: &mut impl Write) -> io::Result<()> {
         let (tag, path, content) = match self {
-            Self::Set(path, Some(content)) => (content.kind as u8, path, Some(content)),
+            Self::Set(path, Some(content)) => (
+                content.kind as u8 | if content.is_private { PRIVATE } else { 0 },
+                path,
+                Some(content),
+            ),
             Self::Set(path, None) => (GONE, path, None),
             Self::LeftOut(path) => (LEFT_OUT, path, None),
         };
@@ -97,8 +105,11 @@ impl Change {
         }
         let bytes = read_bytes(input, max_bytes)?;
         let kinds = [Kind::Folder, Kind::File, Kind::Executable, Kind::Link];
-        Ok(Some(match (tag, kinds.into_iter().find(|kind| *kind as u8 == tag)) {
-            (_, Some(kind)) => Self::Set(path, Some(Content { kind, bytes, modified })),
+        Ok(Some(match (tag, kinds.into_iter().find(|kind| *kind as u8 == tag & !PRIVATE)) {
+            (_, Some(kind)) => Self::Set(
+                path,
+                Some(Content { kind, bytes, modified, is_private: tag & PRIVATE != 0 }),
+            ),
             (GONE, None) => Self::Set(path, None),
             (LEFT_OUT, None) => Self::LeftOut(path),
             _ => return Err(broken("a change is of no known kind")),

@@ -2,16 +2,10 @@
 #![cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "containers run Linux"))]
 
 /// What has happened to a name.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Event {
-    /// Its file's content or mode has changed, or may have.
-    Written,
-    Made,
-    Removed,
-    /// The first half of the rename with this number.
-    Left(u32),
-    /// The second half.
-    Arrived(u32),
+    /// It has come or gone, or its file's content or mode may have changed.
+    Touched,
     /// It is a folder, in which anything may have happened.
     Unseen,
 }
@@ -38,9 +32,13 @@ mod linux {
     use std::{
         collections::{BTreeSet, HashMap},
         ffi::OsStr,
+        fs::DirEntry,
         io::{self, ErrorKind},
         mem::MaybeUninit,
-        os::{fd::OwnedFd, unix::ffi::OsStrExt},
+        os::{
+            fd::OwnedFd,
+            unix::{ffi::OsStrExt, fs::MetadataExt},
+        },
         path::{Path, PathBuf},
     };
 
@@ -77,7 +75,7 @@ mod linux {
             let queue = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC)?;
             let (root, folders) = (root.canonicalize()?, HashMap::new());
             let mut events = Self { queue, root, folders, max_folders };
-            events.watch(PathBuf::new()).map(|()| events)
+            events.watch(PathBuf::new(), |_, _| ()).map(|()| events)
         }
 
         /// All that has happened since the last read. After an error some of it is lost, and this is of no more use.
@@ -98,18 +96,13 @@ mod linux {
                 let folder = self.folders.get(&next.wd()).filter(|_| events.len() < MAX_EVENTS);
                 let mut path = folder.ok_or(ErrorKind::QuotaExceeded)?.clone();
                 path.extend(next.file_name().map(|name| OsStr::from_bytes(name.to_bytes())));
-                let event = match next.events() {
-                    ReadFlags::CREATE => Event::Made,
-                    ReadFlags::MOVED_FROM => Event::Left(next.cookie()),
-                    ReadFlags::MOVED_TO => Event::Arrived(next.cookie()),
-                    flags if flags.contains(ReadFlags::DELETE) => Event::Removed,
-                    flags if flags.contains(ReadFlags::ISDIR) => {
-                        unseen.insert(path.clone());
-                        Event::Unseen
-                    }
-                    _ => Event::Written,
-                };
-                events.push((path, event));
+                let has_gone = next.events().intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM);
+                if next.events().contains(ReadFlags::ISDIR) && !has_gone {
+                    unseen.insert(path.clone());
+                    events.push((path, Event::Unseen));
+                } else {
+                    events.push((path, Event::Touched));
+                }
             }
             let is_outermost =
                 |path: &&PathBuf| !path.ancestors().skip(1).any(|it| unseen.contains(it));
@@ -117,14 +110,25 @@ mod linux {
                 // A link may have taken the place of a folder on the way, and would give another's watch this path.
                 let whole = self.root.join(path);
                 if unless_missing(whole.canonicalize())?.is_some_and(|real| real == whole) {
-                    self.watch(path.clone())?;
+                    // A write through a link in there would have changed a file elsewhere. One is enough to say so.
+                    let mut linked = None;
+                    self.watch(path.clone(), |folder, file| {
+                        if linked.is_none() && file.metadata().is_ok_and(|it| it.nlink() > 1) {
+                            linked = Some((folder.join(file.file_name()), Event::Touched));
+                        }
+                    })?;
+                    events.extend(linked);
                 }
             }
             Ok(events)
         }
 
         /// Each folder is watched before it is listed, so that none is missed. One that has moved keeps its watch.
-        fn watch(&mut self, top: PathBuf) -> io::Result<()> {
+        fn watch(
+            &mut self,
+            top: PathBuf,
+            mut on_file: impl FnMut(&Path, DirEntry),
+        ) -> io::Result<()> {
             let flags = WRITES | NAMES | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
             let mut waiting = vec![top];
             while let Some(path) = waiting.pop() {
@@ -135,6 +139,8 @@ mod linux {
                     let entry = entry?;
                     if entry.file_type()?.is_dir() {
                         waiting.push(path.join(entry.file_name()));
+                    } else {
+                        on_file(&path, entry);
                     }
                 }
                 self.folders.insert(number, path);

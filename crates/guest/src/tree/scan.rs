@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -52,6 +52,7 @@ struct Found {
 struct Level {
     folder: Dir,
     path: PathBuf,
+    is_unseen: bool,
     is_ignored: Option<bool>,
     rules: Option<Vec<Arc<Gitignore>>>,
 }
@@ -72,13 +73,15 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     fn visit(&mut self, folder: Dir, path: PathBuf) -> io::Result<()> {
-        let names: Vec<_> = match &self.selection.scope {
+        let is_unseen = self.levels.last().is_some_and(|above| above.is_unseen)
+            || self.selection.unseen.contains(&path);
+        let names: Vec<_> = match self.selection.scope.as_ref().filter(|_| !is_unseen) {
             Some(scope) => scope.get(&path).into_iter().flatten().cloned().collect(),
             None => folder.entries()?.map(|it| Ok(it?.file_name())).collect::<io::Result<_>>()?,
         };
         let depth = self.levels.len();
         let is_ignored = (depth == 0).then_some(false);
-        self.levels.push(Level { folder, path, is_ignored, rules: None });
+        self.levels.push(Level { folder, path, is_unseen, is_ignored, rules: None });
         for name in names {
             let path = self.levels[depth].path.join(&name);
             if self.note(Path::new(&name), &path, depth)? == Some(Kind::Folder) {
@@ -117,6 +120,7 @@ impl Scan<'_> {
                 is_folder
                     || stamp.is_some()
                         && known.stamp == stamp
+                        && !self.levels[depth].is_unseen
                         && self.selection.trusts_stamp_of(metadata.ino())
             }
             None => {
@@ -236,16 +240,22 @@ impl Tree {
                     .iter()
                     .any(|folder| folder != *path && Path::new(path).starts_with(folder))
         };
-        let Some(scope) = &selection.scope else {
+        let Some(scope) =
+            selection.scope.as_ref().filter(|_| !selection.unseen.contains(Path::new("")))
+        else {
             return self.known.iter().rev().filter(is_gone).map(|(path, _)| path.clone()).collect();
+        };
+        let below = |folder: &OsStr| {
+            // `0` comes next after `/`.
+            let [first, end] = ["/", "0"].map(|last| OsString::from_iter([folder, last.as_ref()]));
+            self.known.range(first..end)
         };
         let paths = scope.iter().flat_map(|(folder, names)| names.iter().map(|it| folder.join(it)));
         let known = paths.filter_map(|path| self.known.get_key_value(path.as_os_str()));
+        let unseen = selection.unseen.iter().flat_map(|folder| below(folder.as_os_str()));
         let mut gone = BTreeSet::new();
-        for (path, _) in known.filter(is_gone) {
-            // `0` comes next after `/`.
-            let [first, end] = ["/", "0"].map(|last| OsString::from_iter([&**path, last.as_ref()]));
-            gone.extend(self.known.range(first..end).map(|(below, _)| below).chain([path]));
+        for (path, _) in known.chain(unseen).filter(is_gone) {
+            gone.extend(below(path).map(|(below, _)| below).chain([path]));
         }
         gone.into_iter().rev().cloned().collect()
     }

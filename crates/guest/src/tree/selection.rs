@@ -33,6 +33,8 @@ pub struct Selection {
     former_rules: Option<PathBuf>,
     /// The names to look at in each folder, unless that is all of them.
     pub(super) scope: Option<HashMap<PathBuf, BTreeSet<OsString>>>,
+    /// The folders in which everything is read, whatever the scope and the stamps say.
+    pub(super) unseen: HashSet<PathBuf>,
     /// The inodes whose stamps say nothing, unless that is all of them.
     unstamped: Option<HashSet<u64>>,
 }
@@ -47,6 +49,7 @@ impl Default for Selection {
             outer_rules: Vec::new(),
             former_rules: None,
             scope: None,
+            unseen: HashSet::new(),
             unstamped: Some(HashSet::new()),
         }
     }
@@ -77,9 +80,9 @@ impl Selection {
         Self { scope: Some(scope), ..self }
     }
 
-    /// Reads the files with these inodes, or with `None` all files, whatever their stamps say.
-    pub(super) fn rereading(self, inodes: Option<HashSet<u64>>) -> Self {
-        Self { unstamped: inodes, ..self }
+    /// Reads the files with these inodes, or with `None` all files, and all that is in these folders.
+    pub(super) fn rereading(self, inodes: Option<HashSet<u64>>, folders: HashSet<PathBuf>) -> Self {
+        Self { unstamped: inodes, unseen: folders, ..self }
     }
 
     pub(super) fn trusts_stamp_of(&self, inode: u64) -> bool {
@@ -90,6 +93,7 @@ impl Selection {
         let (Some(scope), path) = (&self.scope, Path::new(path)) else { return true };
         let names = path.parent().and_then(|folder| scope.get(folder));
         names.zip(path.file_name()).is_some_and(|(names, name)| names.contains(name))
+            || path.ancestors().any(|folder| self.unseen.contains(folder))
     }
 
     /// Adds these relative paths, whatever excludes them.

@@ -10,7 +10,9 @@ use std::{
 };
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{
+    Dir, DirBuilder, DirBuilderExt, Metadata, MetadataExt, OpenOptions, OpenOptionsExt,
+};
 use uuid::Uuid;
 
 use super::{Content, Kind, Known, MAX_FILE_BYTES, Tree, scan::Stamp};
@@ -42,7 +44,7 @@ impl Tree {
                 .and_then(|()| folder.rename(&draft, &folder, name))
                 .inspect_err(|_| drop(folder.remove_file(&draft)))?;
         } else if was_folder != Some(true) {
-            folder.create_dir(name)?;
+            folder.create_dir_with(name, DirBuilder::new().mode(widest_mode(content)))?;
         }
         let stamp = Stamp::of(&folder.symlink_metadata(name)?, Stamp::horizon());
         self.known.insert(path.to_owned(), Known::new(content.version(), stamp));
@@ -104,7 +106,8 @@ pub(super) fn read_entry(
     if bytes.len() as u64 > max_bytes {
         return Err(ErrorKind::FileTooLarge.into());
     }
-    Ok(Some(Content { kind, bytes, modified: file.mtime().try_into().unwrap_or(0) }))
+    let (modified, is_private) = (file.mtime().try_into().unwrap_or(0), file.mode() & 0o077 == 0);
+    Ok(Some(Content { kind, bytes, modified, is_private }))
 }
 
 /// A file that takes another's place keeps its permissions, but for the right to run it.
@@ -117,8 +120,8 @@ fn write_new(folder: &Dir, name: &str, content: &Content, old: Option<Metadata>)
         Some(mode) if may_run == (mode & 0o100 != 0) => mode,
         Some(mode) if may_run => mode | (mode & 0o444) >> 2,
         Some(mode) => mode & 0o666,
-        None if may_run => 0o777,
-        None => 0o666,
+        None if may_run => widest_mode(content),
+        None => widest_mode(content) & 0o666,
     };
     let mut options = OpenOptions::new();
     let mut file =
@@ -133,6 +136,10 @@ fn write_new(folder: &Dir, name: &str, content: &Content, old: Option<Metadata>)
         Some(time) if content.modified > 0 => file.set_modified(time),
         _ => Ok(()),
     }
+}
+
+fn widest_mode(content: &Content) -> u32 {
+    if content.is_private { 0o700 } else { 0o777 }
 }
 
 fn parent_of<'a>(root: &Dir, path: &'a OsStr, create: bool) -> io::Result<(Dir, &'a OsStr)> {

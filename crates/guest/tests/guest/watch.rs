@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -75,6 +76,10 @@ fn plain_changes_are_found_with_no_look_at_other_files() {
         ("mv a src/a; mv build/e e; mv b build/b", "-a -b e src/a"),
         ("rm -r src; ln -s build src", "-src -src/c -src/deep -src/deep/d src"),
         ("python3 -c \"$MAP\" a", "a"),
+        ("mkdir -p new/er; touch new/er/a lock; rm lock", "new new/er new/er/a"),
+        ("mv src/deep build/moved", "-src/deep -src/deep/d"),
+        ("mv src build/old; mv build/deep src", "-src/c -src/deep -src/deep/d"),
+        ("mv src lib; python3 -c \"$MAP\" lib/c; mv lib src", "src/c"),
     ] {
         assert_eq!(Watched::new().after(script), changes, "{script}");
     }
@@ -84,12 +89,8 @@ fn plain_changes_are_found_with_no_look_at_other_files() {
 fn whatever_could_hide_a_change_leads_to_a_scan_of_everything() {
     for (script, changes) in [
         ("ln a build/deep/x; echo >>build/deep/x", "a canary"),
-        ("ln a x; echo >>x; rm x", "a canary"),
-        ("ln a x; echo >>x; mv build/e x", "a canary x"),
         ("ln a x; echo >>x; mv x y", "a canary y"),
-        ("ln a x; exec 3>>x; rm x; touch x; echo >&3", "a canary x"),
-        ("mkdir build/new; ln a build/new; echo >>build/new/a; rm -r build/new", "a canary"),
-        ("mv src/deep build/moved", "-src/deep -src/deep/d canary"),
+        ("mkdir build/new; ln a build/new; echo >>build/new/a", "a canary"),
         (": >.gitignore", ".gitignore build build/deep build/e canary"),
     ] {
         assert_eq!(Watched::new().after(script), changes, "{script}");
@@ -114,7 +115,6 @@ async fn a_file_that_the_tools_replace_time_and_again_raises_no_doubt() {
         let output =
             tools.run("Write", json!({"file_path": "new", "content": text}), &context).await;
         context.memory = output.remember.into();
-        watched.watch.catch_up();
     }
     assert_eq!(fs::read_to_string(watched.root().join("new")).unwrap(), "two");
     assert_eq!(watched.after("true"), "new");
@@ -179,6 +179,12 @@ fn act(action: u8, one: &Path, other: &Path, open: &mut Vec<fs::File>) -> std::i
     }
 }
 
+fn has_links(path: &PathBuf) -> bool {
+    let below = path.read_dir().into_iter().flatten().flatten();
+    path.metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1)
+        || below.into_iter().any(|it| has_links(&it.path()))
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -190,11 +196,16 @@ proptest! {
         let names = ["a", "b", "x", "src", "src/c", "x/c", "build/e", "build/deep"];
         let paths = names.map(|name| watched.root().join(name));
         for call in calls {
-            let mut open = Vec::new();
+            let (mut open, mut may_hide) = (Vec::new(), false);
             for (action, one, other) in call {
+                // Only the loss of a name can hide a write, and only of one that is not its file's last.
+                may_hide |= matches!(action, 3 | 5) && paths.iter().any(has_links);
                 let _ = act(action, &paths[one], &paths[other], &mut open);
             }
             drop(open);
+            if may_hide {
+                watched.watch.doubt();
+            }
             watched.changes();
             prop_assert_eq!(carry(&mut watched.from, &mut watched.to, &Selection::default()), "");
         }

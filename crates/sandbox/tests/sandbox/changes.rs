@@ -140,3 +140,43 @@ async fn a_workspace_that_holds_the_home_folder_keeps_its_hidden_files_out() {
     assert!(!session.path("work/ann/.bashrc").exists());
     session.close().await;
 }
+
+#[tokio::test]
+async fn what_is_made_private_comes_back_private() {
+    let session = Session::new();
+    let agent = session.agent("one", None).await;
+    agent.bash("touch open; umask 77; mkdir keys; touch key").await;
+    agent.ok("Write", json!({"file_path": "written", "content": "x"})).await;
+    session.sh("touch ours");
+    let mode = |name: &str| fs::metadata(session.path("work").join(name)).unwrap().mode() & 0o777;
+    assert_eq!(
+        ["key", "keys", "open", "written"].map(mode),
+        [0o600, 0o700, mode("ours"), mode("ours")]
+    );
+    session.close().await;
+}
+
+#[tokio::test]
+async fn a_link_comes_back_once_its_target_has_unless_the_user_took_its_name() {
+    let session = Session::new();
+    let agent = session.agent("one", None).await;
+    agent.bash("ln -s later early; ln -s later taken; ln -s later dropped").await;
+    assert_holds(&agent.notes(), "a link to nothing that was copied");
+    session.sh("echo user >taken");
+    agent.bash("rm dropped").await;
+    agent.sandbox.refresh().await;
+    agent.bash("echo agent >later").await;
+    assert_eq!(session.sh("grep . *"), "early:agent\nlater:agent\ntaken:user");
+    session.close().await;
+}
+
+#[tokio::test]
+async fn a_write_through_a_link_that_has_gone_comes_back_with_the_answer() {
+    let session = Session::new();
+    session.write("file", "old\n");
+    let agent = session.agent("one", None).await;
+    agent.bash("ln file other; echo new >other; rm other").await;
+    agent.sandbox.bring_back_all().await;
+    assert_eq!(session.sh("grep -H . *"), "file:new");
+    session.close().await;
+}

@@ -41,8 +41,9 @@ async fn an_isolated_subagent_returns_a_patch_that_its_parent_can_apply() {
     assert_holds(&report, " parent\n+child\n");
     assert_eq!(
         session.sh("git status -s; ls ../state/sandboxes/session/two"),
-        " M edited\nchanges.patch"
+        " M edited\nchanges.patch\nomissions"
     );
+    assert_holds(report.split_once("Its other changes are in no patch").unwrap().1, ".mcp.json");
     parent.bash(report.lines().next().unwrap().rsplit_once(": ").unwrap().1).await;
     assert_eq!(
         session.sh("git status -s; wc -c sub/binary"),
