@@ -37,6 +37,7 @@ mod pulls {
         mod gitea;
         mod intake;
         mod life;
+        mod polling;
     }
     mod settings;
 }

@@ -135,6 +135,12 @@ pub trait Appender: Send + Sync {
     async fn replace(&mut self, lines: Vec<u8>) -> Result<(), BusError>;
 }
 
+/// The time as counted from now on. Whatever deletes by age goes by it, so that a clock that jumps ahead makes nothing old.
+pub fn steady_clock() -> impl Fn() -> Moment {
+    let (began, stopwatch) = (now(), std::time::Instant::now());
+    move || began.after(stopwatch.elapsed().as_millis() as u64)
+}
+
 /// What actors share. [`Journal`] and [`Service`] give the methods on bytes their types.
 #[async_trait]
 pub trait Bus: Send + Sync {

@@ -6,7 +6,7 @@ use fleet_api::{Receipt, ReviewFilter, Usefulness, UsefulnessFilter};
 use fleet_bus::Service;
 use fleet_registry::{Refusal, Target};
 
-use crate::{Attempt, Job, Orders, Outcome, Review, Roll, Sighting, Signal};
+use crate::{Attempt, Job, Orders, Outcome, Polled, Review, Roll, Sighting, Signal};
 
 /// Takes news of a pull request, and answers once any review for it is stored.
 pub const HEAR: Service<Signal, Result<Receipt, Refusal>> = Service::named("v1-docket-hear");
@@ -23,8 +23,8 @@ pub const ANNOUNCE: Service<(Attempt, Sighting), ()> = Service::named("v1-docket
 /// Ends an attempt.
 pub const END: Service<(Attempt, Option<Sighting>, Outcome), ()> = Service::named("v1-docket-end");
 
-/// Says how many of a forge's repositories a poll asked about.
-pub const POLLED: Service<(String, u32), ()> = Service::named("v1-docket-polled");
+/// Says that a poll has ended.
+pub const POLLED: Service<Polled, ()> = Service::named("v1-docket-polled");
 
 /// How long a request to this forge, which may create something, must wait.
 pub const TURN: Service<(String, bool), Duration> = Service::named("v1-docket-turn");

@@ -15,11 +15,19 @@ pub struct Signal {
     pub address: Address,
     /// What happened.
     pub news: News,
-    /// Names the webhook that told of it. A poll has none.
+    /// Names the webhook or the comment that told of it.
     pub key: Option<String>,
     /// When that webhook reached a server.
-    #[serde(default)]
     pub received: Option<Moment>,
+    /// When a comment that a poll has found was written.
+    pub written: Option<Moment>,
+}
+
+impl Signal {
+    /// One that says nothing of where it came from.
+    pub fn of(address: Address, news: News) -> Self {
+        Self { address, news, key: None, received: None, written: None }
+    }
 }
 
 /// A worker's call, which it repeats for as long as it lives.
@@ -55,6 +63,21 @@ pub struct Poll {
     pub server: String,
     /// Patterns of its repositories' names, each with the earliest activity that counts.
     pub patterns: Vec<(String, Moment)>,
+    /// The pull requests whose close would matter.
+    pub open: Vec<Address>,
+    /// By each repository's name in lower case, the time before which its comments have been read.
+    pub read_until: BTreeMap<String, Moment>,
+}
+
+/// How a [`Poll`] went.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Polled {
+    /// The forge.
+    pub server: String,
+    /// About how often it was asked.
+    pub requests: u32,
+    /// The next poll's [`Poll::read_until`].
+    pub read_until: BTreeMap<String, Moment>,
 }
 
 /// One worker's try at a review.

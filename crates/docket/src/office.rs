@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use fleet_bus::{Bus, BusError, Journal, Service, locked, now};
+use fleet_bus::{Bus, BusError, Journal, Service, locked, now, steady_clock};
 use fleet_forge::{Pacer, Paces};
 use fleet_registry::Link;
 use futures::{
@@ -108,10 +108,9 @@ impl Office {
 
     /// What could not be deleted is tried again.
     async fn expire(&self, link: &Link) -> Infallible {
-        let (began, stopwatch) = (now(), Instant::now());
+        let steady_now = steady_clock();
         loop {
-            // Time is counted here too, as the wall clock may jump ahead.
-            let counted = began.after(stopwatch.elapsed().as_secs() * 1_000);
+            let counted = steady_now();
             for reviews in self.with(|cases| cases.expired(EXPIRED_AT_ONCE, counted)).await {
                 if Box::pin(retention::erase(link, &reviews)).await.is_ok() {
                     self.with(|cases| cases.forget(&reviews)).await;

@@ -20,6 +20,7 @@ pub(crate) struct GitLab {
     project: String,
     request: String,
     me: OnceCell<Id>,
+    details: OnceCell<Project>,
 }
 
 #[derive(Deserialize)]
@@ -124,7 +125,7 @@ impl GitLab {
     pub(crate) fn new(api: Api) -> Self {
         let project = project(&api);
         let request = format!("{project}/merge_requests/{}", api.address.number);
-        Self { api, project, request, me: OnceCell::new() }
+        Self { api, project, request, me: OnceCell::new(), details: OnceCell::new() }
     }
 
     /// A push's version appears some time after the push.
@@ -147,7 +148,8 @@ impl Forge for GitLab {
 
     async fn describe(&self) -> Result<Pull, ForgeError> {
         let pull = Pull::from(self.api.get::<MergeRequest>(&self.request).await?);
-        let Project { default_branch } = self.api.get(&self.project).await?;
+        let Project { default_branch } =
+            self.details.get_or_try_init(|| self.api.get(&self.project)).await?;
         Ok(Pull { is_for_side_branch: default_branch.as_ref() != Some(&pull.base_branch), ..pull })
     }
 

@@ -122,6 +122,15 @@ impl Forges {
         Ok(pulls.filter_map(|(number, pull)| Some((address(number)?, pull))).collect())
     }
 
+    /// The `/fleet review` comments that were written on a pull request at or after the second `since`, newest first.
+    pub async fn requests(
+        &self,
+        pull: &Address,
+        since: i64,
+    ) -> Result<Vec<survey::Request>, ForgeError> {
+        survey::requests(&self.at(&pull.server)?.api(pull.clone(), &self.pacer)?, since).await
+    }
+
     /// The pull request at `url`, which must be on a configured server. Nothing is sent yet.
     pub fn open(&self, url: &str) -> Result<Arc<dyn Forge>, ForgeError> {
         let (host, address) = self.find(url)?;

@@ -24,6 +24,7 @@ pub use board::{
 pub use error::ForgeError;
 pub use hosts::Forges;
 pub use pace::{Pacer, Paces, Retries};
+pub use survey::Request;
 pub use webhook::{Event, Headers, News, WebhookError, Webhooks};
 
 /// How each of Fleet's comments begins.

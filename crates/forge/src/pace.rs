@@ -17,9 +17,9 @@ const MAX_PAUSE: Duration = Duration::from_secs(15 * 60);
 const MAX_RETRIES: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 
-/// GitHub's cloud lets so many things be created in a minute, and no answer says how many are left.
-const CREATIONS: usize = 80;
-const MINUTE: Duration = Duration::from_secs(60);
+/// GitHub's cloud lets so many things be created in a minute and in an hour, and no answer says how many are left.
+const CREATIONS: [(usize, Duration); 2] = [(80, Duration::from_secs(60)), (500, HOUR)];
+const HOUR: Duration = Duration::from_secs(3_600);
 
 /// Keeps the servers' rate limits. Asking during a pause can get a GitHub App banned, so all requests wait together.
 #[async_trait]
@@ -46,7 +46,7 @@ pub(crate) async fn wait(pacer: &dyn Pacer, server: &str, creates: bool) -> Resu
 #[derive(Default)]
 struct Pace {
     paused_until: Option<Instant>,
-    /// Those of the last minute.
+    /// Those of the last hour.
     creations: VecDeque<Instant>,
 }
 
@@ -69,12 +69,13 @@ impl Pacer for Paces {
             if !paused.is_zero() || !creates || !github::is_cloud(server) {
                 return paused;
             }
-            creations.retain(|made| now - *made < MINUTE);
-            if creations.len() >= CREATIONS {
-                return creations[0] + MINUTE - now;
-            }
-            creations.push_back(now);
-            Duration::ZERO
+            creations.retain(|made| now - *made < HOUR);
+            let wait = |(most, span): (usize, Duration)| {
+                Some(creations[creations.len().checked_sub(most)?] + span - now)
+            };
+            let wait = CREATIONS.into_iter().filter_map(wait).max().unwrap_or_default();
+            creations.extend(wait.is_zero().then_some(now));
+            wait
         }))
     }
 
@@ -107,7 +108,7 @@ mod tests {
     async fn only_creations_in_githubs_cloud_are_counted() {
         let paces = Paces::default();
         for (server, creates, granted) in [
-            ("https://github.com", true, CREATIONS),
+            ("https://github.com", true, 80),
             ("https://github.com", false, 100),
             ("https://h.test", true, 100),
         ] {
@@ -117,5 +118,18 @@ mod tests {
             }
             assert_eq!(count, granted, "{server} {creates}");
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_hours_creations_are_spread_over_its_minutes_and_the_next_is_put_off() {
+        let (paces, began) = (Paces::default(), Instant::now());
+        let create = || wait(&paces, "https://github.com", true);
+        for _ in 0..500 {
+            create().await.unwrap();
+        }
+        assert_eq!(began.elapsed().as_secs(), 6 * 60);
+        assert!(matches!(create().await, Err(ForgeError::Exhausted { minutes: 54 })));
+        sleep(HOUR - began.elapsed()).await;
+        create().await.unwrap();
     }
 }

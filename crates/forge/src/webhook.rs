@@ -22,7 +22,7 @@ const ACTIONS: &str = "opened reopened closed edited synchronize synchronized re
 pub struct Event {
     /// Which.
     pub address: Address,
-    /// The same for each delivery of this event. It is made from what is signed.
+    /// The same for each delivery of this event, and for a comment that a poll finds. It is made from what is signed.
     pub key: String,
     /// What happened.
     pub news: News,
@@ -109,7 +109,11 @@ impl Webhooks {
         let named = repository.as_str().zip(number.as_u64());
         let address = named.and_then(|(name, number)| Address::new(kind, server, name, number));
         let address = address.ok_or_else(|| unreadable("it names no pull request"))?;
-        let key = hex::encode(&digest::digest(&digest::SHA256, body).as_ref()[..16]);
+        let comment = sent["comment"]["id"].as_u64().or(sent["object_attributes"]["id"].as_u64());
+        let key = match (&news, comment) {
+            (News::Asked(_), Some(comment)) => key_of_comment(comment),
+            _ => hex::encode(&digest::digest(&digest::SHA256, body).as_ref()[..16]),
+        };
         Ok(Some(Event { address, key, news }))
     }
 }
@@ -139,9 +143,13 @@ fn is_signed(kind: Kind, secret: &str, header: Headers<'_>, body: &[u8]) -> bool
 }
 
 /// Only a first line counts, so a quotation does not, and neither does anything of Fleet's, which opens with a marker.
-fn is_command(comment: &Value) -> bool {
+pub(crate) fn is_command(comment: &Value) -> bool {
     let first = comment.as_str().and_then(|text| text.trim_start().lines().next());
     first.unwrap_or_default().to_lowercase().split_whitespace().take(2).eq(COMMAND)
+}
+
+pub(crate) fn key_of_comment(id: u64) -> String {
+    format!("comment-{id}")
 }
 
 /// The repository, the number and the news.

@@ -10,6 +10,7 @@ use fleet_git::GitError;
 use fleet_protocol::Money;
 use fleet_pulls::{Audience, Ceiling, DEFAULT_MAX_COMMENTS, PullError, PullReview, Stage};
 use fleet_review::{Earlier, FileStatus, Options, Standing, Status};
+use fleet_runtime::MAX_DEATHS;
 use fleet_telemetry::{metrics, within};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -23,8 +24,6 @@ use crate::{
     steps::{self, Yield},
     triage::{self, Verdict},
 };
-
-const MAX_DEATHS: u32 = 5;
 
 /// A forge that is down is tried again after 15 s, and then after twice as long each time: for about four hours in all.
 const FIRST_RETRY_MS: u64 = 15_000;
@@ -127,7 +126,7 @@ fn overtaken(then: &Pull, now: &Pull) -> Option<PullError> {
 
 /// The outcome of an attempt that ended in an error.
 fn after(error: &JobError, setbacks: u32) -> Outcome {
-    let backoff = FIRST_RETRY_MS << setbacks.min(MAX_SETBACKS);
+    let backoff = (setbacks < MAX_SETBACKS).then(|| FIRST_RETRY_MS << setbacks);
     let delay = match error {
         JobError::Pull(PullError::Closed) => {
             return Outcome::because(
@@ -141,17 +140,18 @@ fn after(error: &JobError, setbacks: u32) -> Outcome {
                 "Review cancelled: there is a newer commit.",
             );
         }
+        // A rate limit always ends, however many reviews are ahead.
         JobError::Pull(PullError::Forge(ForgeError::Exhausted { minutes })) => {
             Some(minutes * 60_000)
         }
-        JobError::Pull(PullError::Forge(error)) => error.is_passing().then_some(backoff),
+        JobError::Pull(PullError::Forge(error)) => backoff.filter(|_| error.is_passing()),
         JobError::Pull(PullError::Git(GitError::Fetch { .. } | GitError::NotInRemote { .. }))
-        | JobError::Bus(BusError::Nats(_) | BusError::Busy(_)) => Some(backoff),
+        | JobError::Bus(BusError::Nats(_) | BusError::Busy(_)) => backoff,
         _ => None,
     };
     let cause = error.to_string();
     let cause = cause.trim_end_matches('.');
-    match delay.filter(|_| setbacks < MAX_SETBACKS) {
+    match delay {
         Some(delay) => Outcome {
             wait: Some(Wait::Until(now().after(delay))),
             ..Outcome::because(

@@ -19,7 +19,7 @@ use fleet_bus::{Bus, BusError};
 use fleet_docket::{Orders, Roll, desk};
 use fleet_forge::{ForgeError, Forges};
 use fleet_pulls::{PullError, Surroundings};
-use fleet_registry::Link;
+use fleet_registry::{Link, Refusal};
 use fleet_review::ReviewError;
 use fleet_runtime::{Config, SetupError, Unavailable};
 use futures::FutureExt;
@@ -39,6 +39,9 @@ pub enum JobError {
     /// The model's client.
     #[error(transparent)]
     Setup(#[from] SetupError),
+    /// The docket takes no more.
+    #[error(transparent)]
+    Refused(Refusal),
 }
 
 impl From<ForgeError> for JobError {

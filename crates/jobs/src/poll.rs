@@ -1,53 +1,105 @@
-//! Looks over a forge for the pull requests that no webhook told of.
+//! Looks over a forge for the pushes, comments and closes that no webhook told of.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use fleet_docket::{Poll, Signal, covers, desk};
-use fleet_forge::News;
+use fleet_bus::now;
+use fleet_docket::{Poll, Polled, Signal, covers, desk};
+use fleet_forge::{Address, News, Request};
+use fleet_protocol::Moment;
 use fleet_telemetry::log;
 
 use crate::{JobError, Shift};
 
+/// How far a forge's clock, and its news of a comment, may lag.
+const LAG_MS: u64 = 60_000;
+
+struct Round<'a> {
+    shift: &'a Shift,
+    server: String,
+    /// Those that were open, and have not been seen yet.
+    missing: Vec<Address>,
+    requests: u32,
+}
+
 /// One repository that cannot be read hides no other.
-pub(crate) async fn run(shift: Arc<Shift>, Poll { server, patterns }: Poll) {
+pub(crate) async fn run(shift: Arc<Shift>, Poll { server, patterns, open, mut read_until }: Poll) {
     let warn =
-        |error: JobError| log::warn(None, format!("cannot look for missed pull requests: {error}"));
-    let (wide, named): (Vec<_>, Vec<_>) =
+        |error: JobError| log::warn(None, format!("cannot look for missed webhooks: {error}"));
+    let (wide, mut repositories): (Vec<_>, Vec<_>) =
         patterns.iter().map(|it| it.0.clone()).partition(|it| it.ends_with('*'));
-    let mut repositories = named;
     if !wide.is_empty() {
         match shift.forges.repositories(&server).await {
             Ok(all) => repositories.extend(all),
             Err(error) => warn(error.into()),
         }
     }
-    repositories.sort();
-    repositories.dedup();
-    let mut asked = 0;
-    for repository in repositories {
+    // A repository whose last pull request was closed is not listed.
+    repositories.extend(open.iter().map(|pull| pull.repository.clone()));
+    let repositories =
+        BTreeMap::from_iter(repositories.into_iter().map(|it| (it.to_lowercase(), it)));
+    read_until.retain(|name, _| repositories.contains_key(name));
+    let mut round = Round { shift: &shift, server, missing: open, requests: 0 };
+    for (name, repository) in repositories {
         let covering = patterns.iter().filter(|(pattern, _)| covers(pattern, &repository));
-        if let Some(since) = covering.map(|(_, since)| (since.0 / 1_000).cast_signed()).min() {
-            asked += 1;
-            report_on(&shift, &server, &repository, since).await.unwrap_or_else(warn);
+        let Some(since) = covering.map(|(_, since)| *since).min() else { continue };
+        let (began, read) = (now(), read_until.get(&name).map_or(since, |read| since.max(*read)));
+        match round.report_on(&repository, since, read).await {
+            Ok(()) => drop(read_until.insert(name, Moment(began.0.saturating_sub(LAG_MS)))),
+            Err(error) => warn(error),
         }
     }
-    let _ = desk::POLLED.ask(shift.bus(), &(server, asked)).await;
+    let Round { server, requests, .. } = round;
+    let _ = desk::POLLED.ask(shift.bus(), &Polled { server, requests, read_until }).await;
 }
 
-/// What a full queue refuses is found again by the next poll.
-async fn report_on(
-    shift: &Shift,
-    server: &str,
-    repository: &str,
-    since: i64,
-) -> Result<(), JobError> {
-    for (address, pull) in shift.forges.active_pulls(server, repository, since).await? {
-        let _ = desk::HEAR
-            .ask(
-                shift.bus(),
-                &Signal { address, news: News::Changed(pull), key: None, received: None },
-            )
-            .await?;
+fn second(moment: Moment) -> i64 {
+    (moment.0 / 1_000).cast_signed()
+}
+
+impl Round<'_> {
+    /// Tells of the pull requests that were active `since`, and of the comments that came after those already `read`.
+    async fn report_on(
+        &mut self,
+        repository: &str,
+        since: Moment,
+        read: Moment,
+    ) -> Result<(), JobError> {
+        let forges = &self.shift.forges;
+        self.requests += 1;
+        for (address, pull) in forges.active_pulls(&self.server, repository, second(since)).await? {
+            self.missing.retain(|other| !other.url.eq_ignore_ascii_case(&address.url));
+            let may_have_comments = pull.updated >= second(read);
+            self.tell(Signal::of(address.clone(), News::Changed(pull))).await?;
+            if may_have_comments {
+                self.requests += 1;
+                for Request { key, by, written } in forges.requests(&address, second(read)).await? {
+                    let written = Some(Moment(written.cast_unsigned() * 1_000));
+                    self.tell(Signal {
+                        key: Some(key),
+                        written,
+                        ..Signal::of(address.clone(), News::Asked(by))
+                    })
+                    .await?;
+                }
+            }
+        }
+        let is_here = |pull: &mut Address| pull.repository.eq_ignore_ascii_case(repository);
+        for address in Vec::from_iter(self.missing.extract_if(.., is_here)) {
+            self.requests += 1;
+            let pull = match forges.open(&address.url)?.describe().await {
+                // It was deleted.
+                Err(error) if error.is_denied() => continue,
+                pull => pull?,
+            };
+            if !pull.is_open {
+                self.tell(Signal::of(address, News::Changed(pull))).await?;
+            }
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// What a full queue refuses is found again by the next poll.
+    async fn tell(&self, signal: Signal) -> Result<(), JobError> {
+        desk::HEAR.ask(self.shift.bus(), &signal).await?.map(drop).map_err(JobError::Refused)
+    }
 }

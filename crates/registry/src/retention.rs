@@ -1,9 +1,9 @@
 //! Deleting runs that ended long ago. What they spent stays in their team's, repository's and fleet's totals.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fleet_budget::Command;
-use fleet_bus::{Bus, BusError, now, read_journal};
+use fleet_bus::{Bus, BusError, read_journal, steady_clock};
 use fleet_protocol::{AGENT_JOURNAL, AgentId, Event, Record};
 
 use crate::{Document, Run, book::Change, leader::Desk};
@@ -13,10 +13,9 @@ const AT_ONCE: usize = 100;
 
 /// Ends only with the office. A run that could not be deleted is tried again.
 pub(crate) async fn enforce(bus: &dyn Bus, desk: &Desk) {
-    let (began, stopwatch) = (now(), Instant::now());
+    let steady_now = steady_clock();
     loop {
-        // A clock that jumps ahead must not make every run look old.
-        let at_latest = began.after(stopwatch.elapsed().as_millis() as u64);
+        let at_latest = steady_now();
         let Some(expired) = desk.with_book(move |book| book.expire(AT_ONCE, at_latest)).await
         else {
             return;

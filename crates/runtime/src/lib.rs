@@ -28,6 +28,7 @@ use fleet_model::Model;
 pub use fleet_model::{Endpoint, Provider};
 pub use hooks::{Speaker, run_hooks};
 pub use host::{Approval, ApprovalRequest, Approver, HookCallback, Host};
+pub use restart::MAX_DEATHS;
 pub use restart::MAX_RESTARTS;
 pub use site::{Keeper, Site, Sites, Unplaced};
 pub use watch::Salvager;

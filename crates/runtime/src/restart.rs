@@ -8,7 +8,7 @@ use tokio::time::Instant;
 pub const MAX_RESTARTS: u32 = 3;
 
 /// How many workers may die under an agent before it is taken to be the cause.
-pub(crate) const MAX_WORKERS: u64 = 5;
+pub const MAX_DEATHS: u32 = 5;
 
 const QUIET_SPELL: Duration = Duration::from_secs(300);
 const FIRST_DELAY: Duration = Duration::from_millis(100);

@@ -53,7 +53,7 @@ async fn take(server: &Server, forge: &str, request: Request) -> Result<Receipt,
     let Some(Event { address, key, news }) = server.webhooks.receive(kind, &header, &body)? else {
         return Ok(Receipt { review: None, note: "This event needs no review.".to_owned() });
     };
-    let signal = Signal { address, news, key: Some(key), received };
+    let signal = Signal { key: Some(key), received, ..Signal::of(address, news) };
     // A server has no link while it starts, and loses it with its lease.
     loop {
         if let Ok(link) = server.link()

@@ -2,14 +2,11 @@
 
 use std::fs;
 
-use fleet_testkit::{
-    eventually,
-    forge::{TestForge, Webhook, Who},
-};
+use fleet_testkit::forge::{TestForge, Webhook, Who};
 use serde_json::{Value, json};
 
 use crate::{
-    pulls::case::{BOTH, Case, IMITATIONS, Open, bug_finder},
+    pulls::case::{BOTH, Case, IMITATIONS, bug_finder},
     support::{Machine, cluster::assert_refuses, column, reviewers::finding_nothing, run},
 };
 
@@ -193,36 +190,6 @@ fn an_app_in_the_repository_is_no_outsider_and_the_operator_can_let_all_in() {
         case.forge.edit(json!({"user": {"login": login}}));
         service.hear(&case.forge.webhook(7));
         assert_eq!(service.settle(1)["status"], "complete", "{login}");
-    }
-}
-
-#[test]
-fn polling_finds_what_was_missed_and_leaves_old_pull_requests_alone() {
-    let app: Open = &|it| TestForge::github_app(it, 1_000);
-    for open in IMITATIONS.into_iter().chain([app]) {
-        let (case, model) = (Case::with_two_bugs(open, &[]), bug_finder("It crashes"));
-        case.forge.edit(json!({"updated_at": "2020-01-01T00:00:00Z"}));
-        let server = &case.forge.variables.last().unwrap().1;
-        let service = case.serve_with(
-            &model,
-            0,
-            &format!("poll_secs = 1\n[[repositories]]\nmatch = '{server}/acme/*'"),
-        );
-        let polls =
-            || case.forge.calls().iter().filter(|it| it.target.contains("?state=open")).count();
-        let await_a_whole_poll = || {
-            let before = polls();
-            eventually("two more polls begin", || (polls() > before + 1).then_some(()));
-        };
-        await_a_whole_poll();
-        assert!(service.reviews().is_empty());
-
-        case.forge.edit(json!({"updated_at": jiff::Timestamp::now().to_string()}));
-        service.settle(1);
-        await_a_whole_poll();
-        assert_eq!(service.settle(1)["trigger"], "poll");
-        case.assert_shows(&BOTH);
-        assert!(!case.forge.calls().iter().any(|call| call.target.contains("other/")));
     }
 }
 

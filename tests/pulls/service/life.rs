@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     pulls::case::{BOTH, Case, IMITATIONS, assert_red, bug_finder, code, slow_bug_finder},
-    support::{column, reviewers::reviewing},
+    support::{assert_holds, column, reviewers::reviewing},
 };
 
 #[test]
@@ -25,6 +25,7 @@ fn a_newer_push_or_a_close_cancels_it_and_stale_news_does_not() {
         push(1);
         push(2);
         assert_eq!(service.statuses(), ["superseded", "running"]);
+        assert!(service.reviews()[0]["cost_usd"].as_f64() > Some(0.0), "its cut call counts");
 
         case.forge.edit(json!({"state": "closed"}));
         service.hear(&case.forge.webhook(7));
@@ -92,7 +93,9 @@ fn a_failing_model_is_red_and_a_rerun_tries_again() {
     });
     let service = case.serve(&model, 0, "");
     service.hear(&case.forge.webhook(7));
-    assert_eq!(service.settle(1)["status"], "failed");
+    let failed = service.settle(1);
+    assert_eq!(failed["status"], "failed");
+    assert_holds(&failed["reason"], "400");
     assert_red(&case.assert_shows(&[]), "2 NOT reviewed");
     let rerun = json!({
         "action": "rerequested", "repository": {"full_name": "acme/shop"}, "sender": {"login": "owner"},

@@ -11,6 +11,9 @@ use crate::{Cause, Outcome, Review, Signal, objection};
 
 const MAX_TITLE_BYTES: usize = 300;
 
+/// What an asker saw, if Fleet first heard of the pull request after them.
+const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
+
 /// A webhook past these that comes again costs a look at the forge.
 const MAX_KEYS: usize = 20;
 
@@ -49,7 +52,7 @@ impl Review {
 impl Cases {
     pub(crate) fn hear(
         &mut self,
-        Signal { address, news, key, received }: Signal,
+        Signal { address, news, key, received, written }: Signal,
     ) -> Result<Receipt, Refusal> {
         let Some(rules) = self.policy.rules_for(&address.repository_url()) else {
             return Ok(receipt(None, "This repository is not reviewed."));
@@ -61,21 +64,24 @@ impl Cases {
         let last = self.history(&address).find(|review| review.counts());
         let is_busy = self.history(&address).any(Review::is_live);
         let (cause, pull) = match news {
-            News::Asked(who) => {
-                let seen = self.history(&address).map(|it| &it.pull).find(|it| !it.head.is_empty());
-                (Cause::Comment(who), seen.cloned().unwrap_or_default())
-            }
-            News::Changed(pull) if !pull.is_open => {
-                let has_findings = || {
-                    let tally = self.history(&address).find_map(|it| it.outcome.tally.as_ref());
-                    tally.is_some_and(|tally| !tally.by_reviewer.is_empty())
-                };
-                if last.is_some_and(|it| it.cause == Cause::Closing) || !(is_busy || has_findings())
+            News::Asked(who) if let Some(written) = written => {
+                let cause = Cause::Comment(who);
+                if let known @ Some(_) = self
+                    .history(&address)
+                    .find(|it| it.cause == cause && it.created > written.after(1_000))
                 {
-                    return Ok(receipt(None, "It is closed."));
+                    return Ok(receipt(known, "Its writer has asked again since."));
                 }
-                (Cause::Closing, pull)
+                let unknown = || Pull { head: NO_COMMIT.to_owned(), ..Pull::default() };
+                (cause, self.seen_by(&address, written).unwrap_or_else(unknown))
             }
+            News::Asked(who) => {
+                (Cause::Comment(who), self.seen_by(&address, Moment(u64::MAX)).unwrap_or_default())
+            }
+            News::Changed(pull) if !pull.is_open => match self.awaits_close(&address) {
+                true => (Cause::Closing, pull),
+                false => return Ok(receipt(None, "It is closed.")),
+            },
             News::Changed(pull) if last.is_some_and(|last| last.covers(&pull)) => {
                 return Ok(receipt(last, "Nothing has changed that needs another review."));
             }
@@ -95,6 +101,20 @@ impl Cases {
         let note = if cause == Cause::Closing { "It is closed." } else { "A review is queued." };
         let number = self.open(team, address, cause, clipped(pull), key, received);
         Ok(receipt(self.reviews.get(&number), note))
+    }
+
+    /// The pull request as it was last known to stand at that time. A request is leave for that commit only.
+    fn seen_by(&self, address: &Address, time: Moment) -> Option<Pull> {
+        let known = self.history(address).find(|it| it.updated <= time && !it.pull.head.is_empty());
+        known.map(|review| review.pull.clone())
+    }
+
+    /// Whether a close would cancel a review, or have findings counted a last time.
+    pub(super) fn awaits_close(&self, address: &Address) -> bool {
+        let tally = self.history(address).find_map(|it| it.outcome.tally.as_ref());
+        self.history(address).find(|it| it.counts()).is_none_or(|last| last.cause != Cause::Closing)
+            && (self.history(address).any(Review::is_live)
+                || tally.is_some_and(|it| !it.by_reviewer.is_empty()))
     }
 
     /// A review that has yet to begin will look at the forge, so it serves for later news too.

@@ -57,6 +57,8 @@ pub(crate) struct Cases {
     leases: HashMap<u64, Lease>,
     /// When each forge is next looked over.
     polls: HashMap<String, Moment>,
+    /// How far the comments on each forge have been read. After a failover they are all read again.
+    read_until: HashMap<String, BTreeMap<String, Moment>>,
     /// When a worker with a credential for each forge was last heard of.
     staffed: HashMap<String, Moment>,
 }

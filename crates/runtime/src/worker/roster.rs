@@ -20,7 +20,7 @@ use super::{Message, Shift};
 use crate::{
     Ports, Site, Sites,
     agent_actor::{self, AgentActor},
-    restart::{MAX_WORKERS, Restarts},
+    restart::{MAX_DEATHS, Restarts},
     slot::Slot,
 };
 
@@ -116,8 +116,8 @@ impl Roster {
             _counted: self.shift.agents.token(),
         };
         run.insert(address.agent.clone(), supervised);
-        if deaths >= Some(MAX_WORKERS) {
-            return self.give_up(address, format!("{MAX_WORKERS} workers died while they ran it"));
+        if deaths >= Some(MAX_DEATHS.into()) {
+            return self.give_up(address, format!("{MAX_DEATHS} workers died while they ran it"));
         }
         let (me, bus) = (self.me.clone(), self.ports.bus.clone());
         let read_mail = async move {

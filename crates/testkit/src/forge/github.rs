@@ -121,7 +121,7 @@ fn add_review(pull: &mut Pull, review: &Value) -> Option<()> {
     let comments = review["comments"].as_array()?.iter();
     let placed = comments.map(|it| Some((body_of(it)?, place_of(pull, version, it)?)));
     for (body, place) in placed.collect::<Option<Vec<_>>>()? {
-        pull.add(true, body, Some(place));
+        pull.add(None, body, Some(place));
     }
     pull.reviews += 1;
     Some(())
@@ -189,9 +189,15 @@ impl GitHub {
             ("GET", [kind @ ("issues" | "pulls"), "7", "comments"]) => {
                 let listed =
                     pull.comments.iter().filter(|it| it.place.is_some() == (*kind == "pulls"));
-                let listed = listed.map(|Comment { id, body, is_ours, .. }| {
-                    let user = json!({"login": if *is_ours { BOT } else { "stranger" }});
-                    json!({"id": id, "node_id": format!("node-{id}"), "body": body, "user": user})
+                let since = call.parameter("since").map(|it| it.parse().expect("a time"));
+                let listed =
+                    listed.filter(|it| since.is_none_or(|since: Timestamp| it.written >= since));
+                let listed = listed.map(|Comment { id, body, by, written, .. }| {
+                    let (number, login) = by.map_or((APP, BOT), Who::account);
+                    json!({
+                        "id": id, "node_id": format!("node-{id}"), "body": body, "created_at": written.to_string(),
+                        "user": {"id": number, "login": login},
+                    })
                 });
                 return page_of(call, 30, listed.collect());
             }
@@ -203,7 +209,7 @@ impl GitHub {
                 return Answer::new(200, &json!({"check_runs": runs.collect::<Value>()}));
             }
             ("POST", ["issues", "7", "comments"]) => {
-                body_of(&sent).map(|it| pull.add(true, it, None))
+                body_of(&sent).map(|it| pull.add(None, it, None))
             }
             ("POST", ["pulls", "7", "reviews"]) => add_review(pull, &sent),
             ("PATCH", [kind @ ("issues" | "pulls"), "comments", id]) => {
@@ -252,7 +258,7 @@ impl Api for GitHub {
             let sent = json!({"action": action, "pull_request": request, "repository": repository});
             return Webhook::of_github("pull_request", sent.to_string());
         };
-        let user = json!({"id": 1, "login": if who == Who::Owner { "owner" } else { "stranger" }});
+        let user = json!({"id": who.account().0, "login": who.account().1});
         let sent = json!({
             "action": "created", "repository": repository, "issue": {"number": 7, "pull_request": {}},
             "comment": {"id": pull.last_id, "body": body, "user": user},

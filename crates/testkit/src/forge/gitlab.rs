@@ -32,14 +32,14 @@ fn place_of(pull: &Pull, position: &Value) -> Option<String> {
     (is_whole && is_shown).then(|| format!("{}:{line}", paths[1]))
 }
 
-fn discussion(pull: &Pull, Comment { id, is_ours, body, place, is_resolved }: &Comment) -> Value {
-    let (author, kind) = (if *is_ours { BOT } else { 1 }, place.as_ref().map(|_| "DiffNote"));
+fn note(pull: &Pull, Comment { id, by, written, body, place, is_resolved }: &Comment) -> Value {
+    let ((author, name), kind) =
+        (by.map_or((BOT, "bot"), Who::account), place.as_ref().map(|_| "DiffNote"));
     let resolved = place.as_ref().map(|_| is_resolved);
-    let note = json!({
-        "id": id, "body": body, "author": {"id": author}, "type": kind, "resolved": resolved,
-        "resolved_by": is_resolved.then(|| describe(pull)["author"].take()),
-    });
-    json!({"id": format!("d{id}"), "notes": [note]})
+    json!({
+        "id": id, "body": body, "author": {"id": author, "username": name}, "type": kind, "resolved": resolved,
+        "resolved_by": is_resolved.then(|| describe(pull)["author"].take()), "created_at": written.to_string(),
+    })
 }
 
 fn set_status(pull: &mut Pull, commit: &str, status: &Value) -> Answer {
@@ -76,15 +76,20 @@ fn in_request(pull: &mut Pull, call: &Call, parts: &[&str]) -> Answer {
             return page_of(call, 20, versions.collect());
         }
         ("GET", ["discussions"]) => {
+            let discussion =
+                |it: &Comment| json!({"id": format!("d{}", it.id), "notes": [note(pull, it)]});
+            return page_of(call, 20, pull.comments.iter().map(discussion).collect());
+        }
+        ("GET", ["notes"]) => {
             return page_of(
                 call,
                 20,
-                pull.comments.iter().map(|it| discussion(pull, it)).collect(),
+                pull.comments.iter().rev().map(|it| note(pull, it)).collect(),
             );
         }
-        ("POST", ["notes"]) => body_of(&sent).map(|body| pull.add(true, body, None)),
+        ("POST", ["notes"]) => body_of(&sent).map(|body| pull.add(None, body, None)),
         ("POST", ["discussions"]) => (body_of(&sent).zip(place_of(pull, &sent["position"])))
-            .map(|(body, place)| pull.add(true, body, Some(place))),
+            .map(|(body, place)| pull.add(None, body, Some(place))),
         ("PUT", ["notes", id]) => {
             pull.own(id).zip(body_of(&sent)).map(|(comment, body)| comment.body = body.to_owned())
         }
@@ -119,7 +124,7 @@ impl Api for GitLab {
                 },
             }));
         };
-        let (id, name) = if who == Who::Owner { (2, "owner") } else { (1, "stranger") };
+        let (id, name) = who.account();
         Webhook::of_gitlab(&json!({
             "object_kind": "note", "project": project, "user": {"username": name}, "merge_request": {"iid": 7},
             "object_attributes": {"id": pull.last_id, "note": body, "noteable_type": "MergeRequest", "author_id": id},

@@ -24,10 +24,19 @@ pub(super) trait Api: Send {
 
 pub(super) struct Comment {
     pub(super) id: u64,
-    pub(super) is_ours: bool,
+    /// Who wrote it, unless Fleet did.
+    pub(super) by: Option<Who>,
+    pub(super) written: Timestamp,
     pub(super) body: String,
     pub(super) place: Option<String>,
     pub(super) is_resolved: bool,
+}
+
+impl Who {
+    /// Its id and login.
+    pub(super) fn account(self) -> (u64, &'static str) {
+        if self == Self::Owner { (2, "owner") } else { (1, "stranger") }
+    }
 }
 
 pub(super) struct Pull {
@@ -74,14 +83,16 @@ impl Pull {
         self.statuses.iter().rfind(|(of, _)| of == commit).map_or("", |(_, state)| state)
     }
 
-    pub(super) fn add(&mut self, is_ours: bool, body: &str, place: Option<String>) {
-        self.last_id += 1;
-        let (id, body) = (self.last_id, body.to_owned());
-        self.comments.push(Comment { id, is_ours, body, place, is_resolved: false });
+    pub(super) fn add(&mut self, by: Option<Who>, body: &str, place: Option<String>) {
+        (self.last_id, self.updated) = (self.last_id + 1, Timestamp::now());
+        let (id, body, written) = (self.last_id, body.to_owned(), self.updated);
+        self.comments.push(Comment { id, by, written, body, place, is_resolved: false });
     }
 
     pub(super) fn own(&mut self, id: &str) -> Option<&mut Comment> {
-        self.comments.iter_mut().find(|comment| comment.is_ours && comment.id.to_string() == id)
+        self.comments
+            .iter_mut()
+            .find(|comment| comment.by.is_none() && comment.id.to_string() == id)
     }
 
     fn inline_at(&self, index: usize) -> usize {
@@ -169,7 +180,7 @@ impl<A: Api> Backend for Imitation<A> {
     }
 
     fn shown(&self) -> Shown {
-        let ours = || self.pull.comments.iter().filter(|comment| comment.is_ours);
+        let ours = || self.pull.comments.iter().filter(|comment| comment.by.is_none());
         let inline = |Comment { place, body, is_resolved, .. }: &Comment| {
             Some(Inline { place: place.clone()?, body: body.clone(), is_resolved: *is_resolved })
         };
@@ -182,7 +193,7 @@ impl<A: Api> Backend for Imitation<A> {
     }
 
     fn comment_as_stranger(&mut self, body: &str) {
-        self.pull.add(false, body, None);
+        self.pull.add(Some(Who::Outsider), body, None);
     }
 
     fn resolve(&mut self, index: usize) {
@@ -201,7 +212,7 @@ impl<A: Api> Backend for Imitation<A> {
 
     fn webhook(&mut self, number: u64, comment: Option<(Who, &str)>) -> Option<Webhook> {
         self.with(number, |api, pull| {
-            comment.iter().for_each(|(_, body)| pull.add(false, body, None));
+            comment.iter().for_each(|(who, body)| pull.add(Some(*who), body, None));
             Some(api.webhook(pull, comment))
         })
     }
