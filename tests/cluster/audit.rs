@@ -45,6 +45,9 @@ fn it_says_who_started_approved_and_stopped_what_and_outlasts_a_restart() {
         api.call(&format!("POST /v1/approvals/{}", eventually("it asks", asked)), answer);
     }
     wait_until("the command runs", || mark.exists());
+    let running =
+        fields(&audit(&member, ""), "tool_call", &["tool", "decision", "decided_by", "result"]);
+    assert_eq!(running[2], "Bash allowed approver null");
     (0..2).for_each(|_| steer(&admin, &id, "cancel", json!({})));
     member.result(&id);
     steer(&member, &id, "resume", json!({}));
@@ -145,4 +148,17 @@ fn a_damaged_journal_is_named_and_hides_no_other() {
         run(machine.fleet(&model).args(["audit", "--local", "--since=2020-01-01"])).json_lines();
     assert_holds(&json!(fields(&lines, "journal_unreadable", &["reason"])[0]), "damaged at line");
     assert_eq!(fields(&lines, "agent_ended", &["status"]), ["completed"]);
+}
+
+#[test]
+fn a_call_that_kills_fleet_has_its_decision_before_and_after_the_resume() {
+    let (machine, model) = (Machine::new(), stepping([bash("kill -9 $PPID; sleep 500")]));
+    assert_eq!(run(&mut machine.agent(&model, &["--allowedTools=Bash"])).code, None);
+    let calls = || {
+        let lines = run(machine.fleet(&model).args(["audit", "--local"])).json_lines();
+        fields(&lines, "tool_call", &["decision", "decided_by", "reason", "result"])
+    };
+    assert_eq!(calls(), ["allowed rules The rule Bash allows it. null"]);
+    run(&mut machine.agent(&model, &["--continue"])).json(0);
+    assert_eq!(calls(), ["allowed rules The rule Bash allows it. failed"]);
 }

@@ -143,7 +143,8 @@ fn a_run_ends_well_without_waiting_out_a_collector_that_is_gone_or_silent() {
         let mut command = machine.agent(&model, &[]);
         command.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://127.0.0.1:{port}"));
         let ran = run(command.env("OTEL_EXPORTER_OTLP_TIMEOUT", timeout));
-        assert_eq!((ran.json(0)["result"].as_str(), &*ran.stderr), (Some("Done."), ""));
+        assert_eq!(ran.json(0)["result"], "Done.");
+        assert!(ran.stderr.starts_with("fleet: the trace is incomplete"), "{}", ran.stderr);
     }
 }
 

@@ -73,7 +73,7 @@ impl Agent {
             Input::CallEnded(end) => self.end_call(end)?,
             Input::ToolEnded(slot, end, remarks) => self.end_tool(slot, end, remarks)?,
             Input::ToolWaits(slot, waits) => self.note_wait(slot, waits)?,
-            Input::ToolRuled(slot, ruling) => self.note_ruling(slot, ruling),
+            Input::ToolRuled(slot, ruling) => self.note_ruling(slot, ruling)?,
             Input::HookEnded(block, remarks) => self.end_hook(block, remarks)?,
             Input::Mail(mail) => self.read(mail)?,
         }

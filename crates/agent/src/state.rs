@@ -246,6 +246,7 @@ impl State {
             Event::CallFailed { error, recourse } => self.take_failure(error, recourse)?,
             Event::ToolStarted(call) => self.turn()?.unanswered(call)?.progress = Progress::Started,
             Event::ToolWaiting(call) => self.turn()?.unanswered(call)?.progress = Progress::Fresh,
+            Event::ToolCleared { call, .. } => self.turn()?.unanswered(call)?.ruling = None,
             Event::ToolFinished { call, output, .. } => self.answer(call, output)?,
             Event::SubagentStarted(subagent) => {
                 self.move_call(&subagent.call, Progress::Delegated(subagent.agent.clone()))?;

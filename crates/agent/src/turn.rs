@@ -37,7 +37,7 @@ pub(crate) struct Slot {
     pub(crate) progress: Progress,
     /// Whether this incarnation of the agent has a job on it. Never stored.
     pub(crate) running: bool,
-    /// Stored with its answer, which spares each call a write.
+    /// Not stored yet. That of a call without effects goes with its answer, which spares a write.
     pub(crate) ruling: Option<Box<Ruling>>,
     alone: bool,
 }

@@ -131,7 +131,7 @@ impl Figures {
         let minutes = self.minutes.range(today.start()..);
         let by_minute: Money = minutes.clone().map(|(_, cost)| *cost).sum();
         let minutes = minutes.map(|(start, cost)| (*start, start.after(MINUTE_MILLIS), *cost));
-        // An older build kept no minutes.
+        // Spend that no minute holds is shown at the start of its day.
         let untimed = (today.start(), today.start(), spent(Period::Day) - by_minute);
 
         let (mut total, mut points) = (spent(period), vec![(now, spent(period))]);

@@ -74,6 +74,9 @@ impl Fold {
                 }
             }),
             Event::ToolWaiting(call) => self.with_tool(&call, |_, tool| tool.is_waiting = true),
+            Event::ToolCleared { call, ruling } => {
+                self.with_tool(&call, |_, tool| rule(tool, *ruling))
+            }
             Event::ToolFinished { call, output, ruling } => self.with_tool(&call, |times, tool| {
                 times.ended_ms = Some(now);
                 answer(tool, output, ruling);
@@ -185,21 +188,19 @@ fn thinking_of(block: &Block) -> Option<String> {
     serde_json::from_str(block.json()).ok().map(|Thought { thinking }| thinking)
 }
 
+fn rule(tool: &mut ToolUse, Ruling { is_allowed, by, reason, input }: Ruling) {
+    (tool.decided_by, tool.reason) = (Some(by.to_string()), Some(reason));
+    (tool.decision, tool.rewritten_input) = (Some(crate::audit::decision(is_allowed)), input);
+}
+
 fn answer(tool: &mut ToolUse, output: ToolOutput, ruling: Option<Box<Ruling>>) {
-    let is_allowed = match (ruling, output.status) {
-        (Some(ruling), _) => {
-            (tool.decided_by, tool.reason) = (Some(ruling.by.to_string()), Some(ruling.reason));
-            tool.rewritten_input = ruling.input;
-            Some(ruling.is_allowed)
+    match ruling {
+        Some(ruling) => rule(tool, *ruling),
+        None if tool.decision.is_none() => {
+            clip(tool.reason.insert(output.text.clone()), MAX_REASON_BYTES)
         }
-        // An older build stored no rulings, and a move loses that of a call whose subagent is at work.
-        (None, status) if status == ToolStatus::Ok || tool.subagent.is_some() => Some(true),
-        (None, status) => {
-            clip(tool.reason.insert(output.text.clone()), MAX_REASON_BYTES);
-            (status == ToolStatus::Denied).then_some(false)
-        }
-    };
-    tool.decision = is_allowed.map(crate::audit::decision);
+        None => {}
+    }
     tool.result = Some(match output.status {
         ToolStatus::Ok => "ok",
         ToolStatus::Failed => "failed",

@@ -45,9 +45,8 @@ pub(crate) async fn run(arguments: AuditArguments) -> anyhow::Result<ExitCode> {
     let fleet = fleet.context(
         "set FLEET_URL to the fleet's address, or pass --local for this machine's sessions",
     )?;
-    let fields = [("id", id), ("team", team), ("since", since), ("until", until)];
-    let fields = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+    let query =
+        crate::remote::query([("id", id), ("team", team), ("since", since), ("until", until)]);
     let print = |piece: &[u8]| anyhow::Ok(io::stdout().write_all(piece)?);
     fleet.download(&format!("/v1/audit?{query}"), print).await.map(|()| ExitCode::SUCCESS)
 }

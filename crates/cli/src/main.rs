@@ -95,6 +95,11 @@ fn run(
     let runtime = builder.enable_all().build()?;
     let done = runtime.block_on(Box::pin(command));
     runtime.block_on(fleet_telemetry::flush_briefly());
+    if fleet_telemetry::has_unsent_spans() && !fleet_telemetry::log::is_on() {
+        complain(
+            "the trace is incomplete, as the collector at OTEL_EXPORTER_OTLP_ENDPOINT did not take its spans",
+        );
+    }
     runtime.shutdown_background();
     done
 }

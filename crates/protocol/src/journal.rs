@@ -116,13 +116,20 @@ pub enum Event {
     ToolStarted(String),
     /// That call waits for approval, and has had no effects. It is started again if it gets it.
     ToolWaiting(String),
+    /// The guards have let a call through that may have effects or has started a subagent.
+    ToolCleared {
+        /// The call's id.
+        call: String,
+        /// Their decision.
+        ruling: Box<Ruling>,
+    },
     /// A tool call got its answer.
     ToolFinished {
         /// The call's id.
         call: String,
         /// The answer.
         output: ToolOutput,
-        /// The guards' decision, unless the call never came before them or a crash lost it.
+        /// The guards' decision, unless it is stored already or the call never came before them.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         ruling: Option<Box<Ruling>>,
     },

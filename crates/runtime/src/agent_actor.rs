@@ -33,12 +33,11 @@ use crate::{
 const BUSY_DELAY: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-#[expect(clippy::large_enum_variant, reason = "nearly every message is an input")]
 pub(crate) enum Message {
     /// An input for the loop, or the failure of a task that owed one. The task's slot passes to the work that follows.
     Input(Result<Input, ActorProcessingErr>, Option<Slot>),
-    /// The tool job with this slot waits for approval, or has got it, and wants to hear when that is stored.
-    Waits(usize, bool, oneshot::Sender<()>),
+    /// An input from a tool job, which goes on once that is stored.
+    Store(Input, oneshot::Sender<()>),
     /// The worker has begun to drain.
     #[default]
     Drain,
@@ -118,8 +117,8 @@ impl Actor for AgentActor {
         let shell = state.as_mut().ok_or("the agent has not been recovered")?;
         match message {
             Message::Input(input, _slot) => self.step(&me, input?, shell).await?,
-            Message::Waits(slot, waits, stored) => {
-                self.step(&me, Input::ToolWaits(slot, waits), shell).await?;
+            Message::Store(input, stored) => {
+                self.step(&me, input, shell).await?;
                 if !self.is_done(shell) {
                     let _ = stored.send(());
                 }

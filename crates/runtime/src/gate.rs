@@ -78,11 +78,7 @@ impl Gate {
         };
         let mut output = self.follow_up(&setting, &input, output, started).await;
         for note in setting.sandbox.iter().flat_map(Sandbox::take_notes) {
-            output.text += &format!(
-                "
-
-{note}"
-            );
+            output.text += &format!("\n\n{note}");
             self.ports.bus.publish(&self.ticket.run.id, News::Remark(note)).await;
         }
         // The change is stored before the result is, so an agent never remembers an edit that a move has lost.
@@ -168,7 +164,7 @@ impl Gate {
         Ok(Setting { job, sandbox, shell_folder })
     }
 
-    /// The loop hears the ruling before the tool runs, so a call that is halted part-way has one too.
+    /// The ruling is stored before the tool can have effects, so the audit has it whatever becomes of the call.
     async fn rule(&mut self, setting: &Setting<'_>) -> Result<Clearance, ToolOutput> {
         let mut ruling = Box::new(Ruling { by: Authority::Hook, ..Ruling::default() });
         let (span, cleared) = (Span::start("permission"), self.clear(setting, &mut ruling).await);
@@ -179,8 +175,11 @@ impl Gate {
         span.set("fleet.permission.decision", if ruling.is_allowed { "allow" } else { "deny" });
         span.set("fleet.permission.by", ruling.by.to_string());
         span.set_content("fleet.permission.reason", &ruling.reason);
-        let _ =
-            self.actor.cast(Message::Input(Ok(Input::ToolRuled(setting.job.slot, ruling)), None));
+        let ruled = Input::ToolRuled(setting.job.slot, ruling);
+        match setting.job.tool.read_only {
+            true => drop(self.actor.cast(Message::Input(Ok(ruled), None))),
+            false => self.store(ruled).await,
+        }
         cleared
     }
 
@@ -305,19 +304,22 @@ impl Gate {
         }
     }
 
-    /// A call whose hooks have run stays started. If the actor stops instead of answering, the call goes no further.
+    /// A call whose hooks have run stays started.
     async fn journal_wait(&self, job: &ToolJob, waits: bool) {
         let has_hooks =
             [HookEvent::PreToolUse, HookEvent::PermissionRequest].into_iter().any(|event| {
                 fleet_policy::matching(&job.spec.hooks, event, &job.tool.name).next().is_some()
             });
         if self.may_move && !has_hooks {
-            let (reply, stored) = oneshot::channel();
-            if self.actor.cast(Message::Waits(job.slot, waits, reply)).is_err()
-                || stored.await.is_err()
-            {
-                std::future::pending().await
-            }
+            self.store(Input::ToolWaits(job.slot, waits)).await;
+        }
+    }
+
+    /// If the actor stops instead of answering, the call goes no further.
+    async fn store(&self, input: Input) {
+        let (reply, stored) = oneshot::channel();
+        if self.actor.cast(Message::Store(input, reply)).is_err() || stored.await.is_err() {
+            std::future::pending().await
         }
     }
 

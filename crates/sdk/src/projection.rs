@@ -224,6 +224,7 @@ impl Projection {
             | Event::CallFailed { .. }
             | Event::ToolStarted(_)
             | Event::ToolWaiting(_)
+            | Event::ToolCleared { .. }
             | Event::Team(_)
             | Event::Halted(_) => Vec::new(),
         }

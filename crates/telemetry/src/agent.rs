@@ -185,7 +185,7 @@ impl AgentWatch {
         let is_exported = self.exporting().is_some();
         let Some(stint) = self.stint.take().filter(|_| is_exported) else { return };
         let Some(parent) = stint.run.trace else { return };
-        let name = self.spec.kind.as_deref().unwrap_or("main");
+        let name = self.name();
         let span = Past::new(parent, &stint.key, format!("invoke_agent {name}"), stint.since, at);
         let span = with_usage(self.with_model(span, "invoke_agent"), &stint.usage)
             .with("gen_ai.conversation.id", stint.run.root.to_string())
@@ -203,6 +203,10 @@ impl AgentWatch {
         span.with("gen_ai.operation.name", operation)
             .with("gen_ai.provider.name", self.provider)
             .with("gen_ai.request.model", self.model.clone())
+    }
+
+    fn name(&self) -> &str {
+        self.spec.kind.as_deref().unwrap_or("main")
     }
 
     fn conversation(&self) -> Option<String> {

@@ -35,6 +35,8 @@ struct Progress {
     done: u64,
     /// How many requests have failed, even if they were tried again.
     failures: u64,
+    /// Whether any span was given up.
+    has_dropped: bool,
     /// Since when the collector has owed an answer.
     silent_since: Option<Instant>,
 }
@@ -91,6 +93,11 @@ impl Outbox {
         }
     }
 
+    pub(crate) fn is_behind(&self) -> bool {
+        let Progress { done, has_dropped, .. } = *self.progress.borrow();
+        has_dropped || done < locked(&self.queue).1
+    }
+
     pub(crate) fn hurry(&self) {
         self.hurry.notify_one();
     }
@@ -120,8 +127,10 @@ impl Outbox {
                     log::warn(None, format_args!("the collector takes no spans: {error}"));
                 }
                 was_failing = sent.is_err();
-                self.progress
-                    .send_modify(|it| (it.done, it.silent_since) = (it.done + count, None));
+                self.progress.send_modify(|it| {
+                    (it.done, it.silent_since) = (it.done + count, None);
+                    it.has_dropped |= was_failing;
+                });
             }
         }
     }

@@ -18,8 +18,8 @@ pub use agent::{AgentWatch, Unconfirmed};
 pub use past::Past;
 pub use span::{Span, current, step, within};
 pub use traces::{
-    BadSetting, begin, caller, flush, flush_briefly, hurry, is_tracing, name_worker, start_tracing,
-    unsure_since,
+    BadSetting, begin, caller, flush, flush_briefly, has_unsent_spans, hurry, is_tracing,
+    name_worker, start_tracing, unsure_since,
 };
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -196,6 +196,11 @@ pub async fn flush_briefly() {
     }
 }
 
+/// Whether there are spans that the collector has not taken.
+pub fn has_unsent_spans() -> bool {
+    traces().is_some_and(|traces| traces.outbox.is_behind())
+}
+
 /// A process that was last heard of at `last` may have died with the spans that ended from this moment on.
 pub fn unsure_since(last: Moment) -> Moment {
     let time = traces().map(|it| it.outbox.batching.delay + it.outbox.batching.timeout);

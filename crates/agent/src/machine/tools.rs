@@ -144,11 +144,21 @@ impl Agent {
         self.record(Event::ToolFinished { call: call.id.clone(), output, ruling: ruling.clone() })
     }
 
-    pub(super) fn note_ruling(&mut self, index: usize, ruling: Box<Ruling>) {
+    pub(super) fn note_ruling(
+        &mut self,
+        index: usize,
+        ruling: Box<Ruling>,
+    ) -> Result<(), OutOfOrder> {
         let slot = self.state.turn().and_then(|turn| turn.slots.get_mut(index));
-        if let Some(slot) = slot.filter(|slot| slot.running) {
-            slot.ruling = Some(ruling);
-        }
+        let Some(slot) = slot.filter(|slot| slot.running) else { return Ok(()) };
+        let is_due = ruling.is_allowed && matches!(slot.progress, Progress::Started);
+        slot.ruling = Some(ruling);
+        if is_due { self.store_ruling(index) } else { Ok(()) }
+    }
+
+    fn store_ruling(&mut self, index: usize) -> Result<(), OutOfOrder> {
+        let Slot { call, ruling: Some(ruling), .. } = &self.slots()[index] else { return Ok(()) };
+        self.record(Event::ToolCleared { call: call.id.clone(), ruling: ruling.clone() })
     }
 
     fn start_job(
@@ -258,6 +268,7 @@ impl Agent {
         match subagent.and_then(|subagent| self.admit(subagent)) {
             Ok(subagent) => self
                 .record(Event::SubagentStarted(subagent.clone()))
+                .and_then(|()| self.store_ruling(index))
                 .and_then(|()| self.start_subagent(&subagent)),
             Err(reason) => self.finish_with_hooks(index, ToolOutput::failed(reason)),
         }

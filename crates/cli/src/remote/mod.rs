@@ -86,3 +86,9 @@ fn time(millis: u64) -> String {
     let instant = jiff::Timestamp::from_millisecond(millis.cast_signed()).unwrap_or_default();
     instant.strftime("%F %T").to_string()
 }
+
+/// The query of a URL, with those of these fields that are given.
+pub(crate) fn query<'a>(fields: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+    let given = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
+}

@@ -3,7 +3,6 @@
 use clap::Args;
 use fleet_api::{ReviewDetail, ReviewPage, ReviewStatus, ReviewSummary, Usefulness};
 use serde_json::Value;
-use url::form_urlencoded::Serializer;
 
 use super::{Remote, commands::id, dollars, table, time};
 
@@ -37,9 +36,7 @@ pub(crate) struct Reviews {
 
 impl Whose {
     fn query<const N: usize>(self, more: [(&str, Option<String>); N]) -> String {
-        let pairs = [("team", self.team), ("repository", self.repository)].into_iter().chain(more);
-        let given = pairs.filter_map(|(name, value)| Some((name, value?)));
-        Serializer::new(String::new()).extend_pairs(given).finish()
+        super::query([("team", self.team), ("repository", self.repository)].into_iter().chain(more))
     }
 }
 

@@ -87,9 +87,7 @@ impl Remote {
         if let Some(run) = run {
             return self.show_run(&run).await;
         }
-        let mut filter = url::form_urlencoded::Serializer::new(String::new());
-        filter.extend_pairs(status.map(|it| ("status", it.to_string())));
-        let filter = filter.extend_pairs(team.map(|it| ("team", it))).finish();
+        let filter = super::query([("status", status.map(|it| it.to_string())), ("team", team)]);
         let (mut runs, mut before) = (Vec::new(), Some(u64::MAX));
         while let Some(next) = before.filter(|_| runs.len() < limit) {
             let path = format!("/v1/runs?limit={}&before={next}&{filter}", limit - runs.len());

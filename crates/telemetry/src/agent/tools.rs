@@ -92,6 +92,7 @@ impl AgentWatch {
         let span = Past::new(parent, &tool.key, name, tool.since, end)
             .with("gen_ai.operation.name", "execute_tool")
             .with("gen_ai.tool.name", tool.name.clone())
+            .with("gen_ai.agent.name", self.name().to_owned())
             .with("gen_ai.tool.type", "function")
             .with("gen_ai.tool.call.id", tool.id.clone())
             .with_some("gen_ai.conversation.id", self.conversation())
