@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test chaos conformance eval test-model lint bench image toolchain
+.PHONY: demo test chaos soak conformance eval test-model lint bench image toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -28,6 +28,12 @@ SEED ?= 1
 chaos: toolchain $(TARGET)/services/nats-server
 	cargo build --locked --workspace
 	$(TARGET)/debug/fleet-chaos --fleet $(TARGET)/debug/fleet --seed $(SEED)
+
+MINUTES ?= 20
+soak: toolchain $(TARGET)/services/nats-server
+	scripts/test-images
+	cargo build --locked --release --workspace
+	$(TARGET)/release/fleet-chaos --fleet $(TARGET)/release/fleet --seed $(SEED) --runs 100 --faults 10 --soak $(MINUTES)
 
 conformance: toolchain $(PYTHON)/installed
 	cargo build --locked --workspace
@@ -51,16 +57,16 @@ lint: toolchain $(PYTHON)/installed
 	$(PYTHON)/bin/ruff check --no-cache .
 	$(PYTHON)/bin/ruff format --no-cache --check .
 
+# ONLY names some of the measurements that `fleet-bench --help` lists.
 bench: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	cargo build --locked --release --workspace
-	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE)
-	$(TARGET)/release/fleet-bench-cluster --fleet $(TARGET)/release/fleet
-	$(TARGET)/release/fleet-bench-reviews --fleet $(TARGET)/release/fleet
-	cargo run --locked --release --example grants
+	@scripts/need chromium rg
 	scripts/test-images
+	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE) --python $(PYTHON)/bin/python $(ONLY)
+ifndef ONLY
 	cargo bench --locked --workspace --bench sandbox
-	@scripts/need chromium
 	$(PYTHON)/bin/python tests/dashboard/bench.py --programs $(TARGET)/release
+endif
 
 test-model: toolchain
 	@scripts/need venv

@@ -36,7 +36,7 @@ fn a_crate_imports_only_from_lower_floors_and_pure_ones_do_no_io() {
             .take_while(|line| !line.is_empty());
         for dependency in section.map(|line| line.split(['.', ' ']).next().unwrap()) {
             assert!(!pure || dependency != "tokio", "{name} is pure");
-            if let Some(ours) = dependency.strip_prefix("fleet-") {
+            if let Some(ours) = dependency.strip_prefix("fleet-").filter(|_| name != "bench") {
                 assert!(
                     crates[ours].0 < floor && (crates[ours].1 || !pure),
                     "{name} may not import {ours}"

@@ -86,7 +86,9 @@ def measure(folder, count, cleanup):
         fleet.limit(f"repository:git.example.com/acme/service-{number}", "month", 500)
     fleet.kill()
     multiply(folder / "state/served/journals", small, count)
+    began = time.perf_counter()
     viewer = fleet.start().token("viewer", "team-7")
+    print(f"start-up with {count} runs and as many reviews: {time.perf_counter() - began:.2f} s")
     assert [len(fleet.call(f"/v1/{it}", token=viewer)[it]) for it in ("runs", "reviews")] == [50, 50]
     assert fleet.call("/v1/runs?before=11")["runs"][0]["cost_usd"] > 0
 

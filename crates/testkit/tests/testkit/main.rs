@@ -1,8 +1,7 @@
-//! The scripted model, tested over real HTTP, and the benchmark that uses it.
+//! The scripted model, tested over real HTTP.
 
 #![expect(clippy::unwrap_used, reason = "a helper that panics fails its test")]
 
-mod bench;
 mod billing;
 mod caching;
 mod client;

@@ -27,8 +27,8 @@ fn listed(api: &Api) -> Option<Vec<Value>> {
     Some(runs)
 }
 
-/// Gives the runs once all have ended, or else those that have not.
-fn settle(world: &mut World) -> Result<Vec<Value>, Vec<Value>> {
+/// Gives the runs once all have ended, or else what is amiss.
+pub(crate) fn settle(world: &mut World) -> Result<Vec<Value>, Vec<String>> {
     let (mut live, mut changed) = (Vec::new(), Instant::now());
     while changed.elapsed() < LONGEST_STALL {
         world.revive();
@@ -44,31 +44,34 @@ fn settle(world: &mut World) -> Result<Vec<Value>, Vec<Value>> {
         }
         std::thread::sleep(Duration::from_secs(1));
     }
-    Err(live)
+    let silent = listed(&world.apis[0]).is_none().then(|| "no server answers".to_owned());
+    Err(live.iter().map(|run| format!("a run never ended: {run}")).chain(silent).collect())
 }
 
 /// Prints what happened, and gives the promises that were broken.
 pub(crate) fn audit(world: &mut World, work: &Work, ids: &[String]) -> Vec<String> {
     let runs = match settle(world) {
         Ok(runs) => runs,
-        Err(live) => {
-            let silent = listed(&world.apis[0]).is_none().then(|| "no server answers".to_owned());
-            return live
-                .iter()
-                .map(|run| format!("a run never ended: {run}"))
-                .chain(silent)
-                .collect();
-        }
+        Err(stuck) => return stuck,
     };
-    let (api, calls, mut broken) =
-        (world.apis[0].clone(), work.model.calls(), work.model.rejections());
+    let mut broken = Vec::new();
     if runs.len() != ids.len() || HashSet::<&String>::from_iter(ids).len() != ids.len() {
         broken.push(format!("{} runs were submitted, and {} are listed", ids.len(), runs.len()));
     }
-    let recorded = results(&api, ids, &mut broken);
+    let (recorded, calls) = (results(&world.apis[0], ids, &mut broken), work.model.calls().len());
+    if recorded > calls {
+        broken.push(format!("{recorded} replies are recorded, from {calls} calls"));
+    }
+    broken.extend(witnessed(world, work, ids.len()));
+    broken
+}
+
+/// The broken promises that show even after the runs have been deleted. The poor team's limit is for `runs`.
+pub(crate) fn witnessed(world: &mut World, work: &Work, runs: usize) -> Vec<String> {
+    let (calls, mut broken) = (work.model.calls(), work.model.rejections());
     replies(&calls, &mut broken);
     effects(work, &calls, &mut broken);
-    money(&api, &calls, recorded, ids.len(), &mut broken);
+    money(&world.apis[0], &calls, runs, &mut broken);
     // A worker that lost its lease in the last fault may still be on its way back.
     let deadline = Instant::now() + Duration::from_secs(10);
     let mut left = || Vec::from_iter(world.processes().flat_map(|process| process.offspring()));
@@ -145,7 +148,7 @@ fn effects(work: &Work, calls: &[Call], broken: &mut Vec<String>) {
         let (number, Some(result)) = (number_of(&agent), results.first()) else { continue };
         match (agent.split(' ').nth(2), turn) {
             (None, 1) if !result.is_error => drop(written.insert(number)),
-            (None, 2) | (Some("writer"), 1) if !result.is_error => {
+            (None, 2) | (Some("writer"), 1) if !result.is_error && !work.is_sandboxed(number) => {
                 let effect = format!("{agent} turn {}", turn - 1);
                 broken.extend(
                     (!ran.contains(&*effect)).then(|| format!("{effect} succeeded and never ran")),
@@ -170,7 +173,7 @@ fn effects(work: &Work, calls: &[Call], broken: &mut Vec<String>) {
     );
 }
 
-fn money(api: &Api, calls: &[Call], recorded: usize, runs: usize, broken: &mut Vec<String>) {
+fn money(api: &Api, calls: &[Call], runs: usize, broken: &mut Vec<String>) {
     let poor = format!("team:{POOR_TEAM}");
     for (scope, limit) in [("fleet", FLEET_LIMIT_USD), (&poor, poor_limit_usd(runs))] {
         let theirs = calls
@@ -187,8 +190,5 @@ fn money(api: &Api, calls: &[Call], recorded: usize, runs: usize, broken: &mut V
         if standing["open_holds"] != 0 || !is_covered || spent + unconfirmed > limit + 1e-9 {
             broken.push(format!("{scope} was billed ${bill}, and its books say {standing}"));
         }
-    }
-    if recorded > calls.len() {
-        broken.push(format!("{recorded} replies are recorded, from {} calls", calls.len()));
     }
 }

@@ -104,8 +104,13 @@ fn mend(world: &mut World, in_force: &mut Vec<(Fault, Instant)>, nats_is_ready: 
 }
 
 /// Has work submitted before each fault, so that the fault finds it in flight. Returns when every fault has been mended.
-pub(crate) fn inflict(world: &mut World, options: &Options, submit: impl Fn(usize) + Sync) {
-    let (mut dice, mut deck, started) = (Dice(options.seed), Vec::new(), Instant::now());
+pub(crate) fn inflict(
+    world: &mut World,
+    options: &Options,
+    seed: u64,
+    submit: impl Fn(usize) + Sync,
+) {
+    let (mut dice, mut deck, started) = (Dice(seed), Vec::new(), Instant::now());
     let (mut in_force, mut nats_is_ready) = (Vec::<(Fault, Instant)>::new(), Instant::now());
     for number in 1..=options.faults.get() {
         if deck.is_empty() {
@@ -129,6 +134,10 @@ pub(crate) fn inflict(world: &mut World, options: &Options, submit: impl Fn(usiz
         }
         sleep(HEAD_START);
         let index = if victim == Victim::Coordinator { world.coordinator() } else { any };
+        // A restart would hide a leak, so a soak keeps its first server and its first worker.
+        let is_kept = options.soak.is_some() && index == 0 && victim != Victim::Nats;
+        let harm =
+            if is_kept && matches!(harm, Harm::Kill | Harm::Drain) { Harm::Freeze } else { harm };
         let fault = Fault { victim, index, harm };
         println!(
             "{:4.0} s: fault {number}: {harm:?} {victim:?} {index} for {millis} ms",

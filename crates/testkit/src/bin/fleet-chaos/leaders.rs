@@ -14,7 +14,7 @@ use serde_json::Value;
 
 const STREAMS: [&str; 4] = ["journals", "tickets", "mail", "leases"];
 
-fn ask(server: &NatsServer, subject: &str) -> Option<Value> {
+pub(crate) fn ask(server: &NatsServer, subject: &str) -> Option<Value> {
     let mut connection = TcpStream::connect(("127.0.0.1", server.port())).ok()?;
     connection.set_read_timeout(Some(Duration::from_secs(1))).ok()?;
     let request = format!(

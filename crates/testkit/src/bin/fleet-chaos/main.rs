@@ -5,6 +5,7 @@
 mod audit;
 mod faults;
 mod leaders;
+mod soak;
 mod work;
 mod world;
 
@@ -30,33 +31,45 @@ struct Options {
     /// Freeze and cut off NATS servers even while they lead a stream, which 2.9.10 does not always survive
     #[arg(long)]
     hit_leaders: bool,
+    /// Repeat the runs and faults for this long, with sandboxes, and check that nothing piles up
+    #[arg(long, value_name = "MINUTES")]
+    soak: Option<u64>,
     /// After a failure, leave the fleet running for this many seconds, to be looked at
     #[arg(long, value_name = "SECONDS", default_value_t = 0)]
     linger: u64,
 }
 
+/// Submits a round's runs and inflicts its faults, and gives the runs' ids.
+fn round(
+    world: &mut world::World,
+    work: &work::Work,
+    options: &Options,
+    round: usize,
+) -> Vec<String> {
+    let (apis, runs) = (world.apis.clone(), Mutex::new(Vec::new()));
+    let first_of =
+        |fault: usize| round * options.runs + fault * options.runs / options.faults.get();
+    faults::inflict(world, options, options.seed + round as u64, |fault| {
+        let batch = (first_of(fault)..first_of(fault + 1)).map(|number| work.submit(&apis, number));
+        runs.lock().expect("no submission failed").extend(batch);
+    });
+    runs.into_inner().expect("no submission failed")
+}
+
 fn main() -> ExitCode {
     let (options, started) = (Options::parse(), Instant::now());
     let fleet = std::path::absolute(&options.fleet).expect("the binary's path");
-    let work = work::Work::new();
-    let mut world = world::World::start(&fleet, &work.model);
-    let (apis, runs) = (world.apis.clone(), Mutex::new(Vec::new()));
-    work::limit_the_poor(&apis, options.runs);
-    let first_of = |fault: usize| fault * options.runs / options.faults.get();
-    faults::inflict(&mut world, &options, |fault| {
-        let batch =
-            (first_of(fault)..first_of(fault + 1)).map(|number| work::submit(&apis, number));
-        runs.lock().expect("no submission failed").extend(batch);
-    });
-    let runs = runs.into_inner().expect("no submission failed");
-    let broken = audit::audit(&mut world, &work, &runs);
-    println!(
-        "Seed {}: {} runs and {} faults in {:.0?}.",
-        options.seed,
-        runs.len(),
-        options.faults,
-        started.elapsed()
-    );
+    let work = work::Work::new(options.soak.is_some());
+    let mut world = world::World::start(&fleet, &work.model, options.soak.is_some());
+    work::limit_the_poor(&world.apis, options.runs);
+    let broken = match options.soak {
+        Some(minutes) => soak::soak(&mut world, &work, &options, minutes),
+        None => {
+            let runs = round(&mut world, &work, &options, 0);
+            audit::audit(&mut world, &work, &runs)
+        }
+    };
+    println!("Seed {}: ended after {:.0?}.", options.seed, started.elapsed());
     broken.iter().for_each(|promise| println!("BROKEN: {promise}"));
     if broken.is_empty() {
         return ExitCode::SUCCESS;

@@ -19,6 +19,7 @@ pub(crate) struct Work {
     pub(crate) model: ScriptedModel,
     /// Gets a line for each side effect.
     pub(crate) effects: PathBuf,
+    has_sandboxes: bool,
     _folder: TempDir,
 }
 
@@ -39,8 +40,14 @@ pub(crate) fn number_of(agent: &str) -> usize {
     agent.split(' ').nth(1).and_then(|number| number.parse().ok()).expect("an agent names its run")
 }
 
-fn script(request: &Request, effects: &str) -> Reply {
+fn is_fit_for_a_sandbox(number: usize) -> bool {
+    number % 10 == 7
+}
+
+fn script(request: &Request, effects: &str, has_sandboxes: bool) -> Reply {
     let (agent, turn) = (agent_of(request), request.turn());
+    let is_sandboxed = has_sandboxes && is_fit_for_a_sandbox(number_of(&agent));
+    let effects = if is_sandboxed { "effects" } else { effects };
     let effect = json!({"command": format!("echo '{agent} turn {turn}' >> {effects}; sleep 0.2")});
     let delegate = |role: &str, kind: &str| json!({"description": role, "prompt": format!("{agent} {role}"), "subagent_type": kind});
     let reply = match (agent.split(' ').nth(2), turn) {
@@ -56,33 +63,39 @@ fn script(request: &Request, effects: &str) -> Reply {
 }
 
 impl Work {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(has_sandboxes: bool) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
         let effects = folder.path().join("effects");
         let path = effects.display().to_string();
         Self {
-            model: ScriptedModel::start(move |request| script(request, &path)),
+            model: ScriptedModel::start(move |request| script(request, &path, has_sandboxes)),
             effects,
+            has_sandboxes,
             _folder: folder,
         }
+    }
+
+    /// Such a run's side effects stay in its container.
+    pub(crate) fn is_sandboxed(&self, number: usize) -> bool {
+        self.has_sandboxes && is_fit_for_a_sandbox(number)
+    }
+
+    /// Tries each server in turn under one idempotency key, and gives the run's id.
+    pub(crate) fn submit(&self, apis: &[Api], number: usize) -> String {
+        let sandbox = if self.is_sandboxed(number) { "docker" } else { "none" };
+        let options = json!({"model": "sonnet", "permissionMode": "acceptEdits", "allowedTools": ["Bash"], "sandbox": sandbox});
+        let team = if is_poor(number) { POOR_TEAM } else { ["red", "blue"][number % 2] };
+        let run = json!({"prompt": format!("run {number}"), "team": team, "options": options});
+        insist(apis, "POST /v1/runs", &number.to_string(), &run)["id"]
+            .as_str()
+            .expect("an id")
+            .to_owned()
     }
 }
 
 pub(crate) fn limit_the_poor(apis: &[Api], runs: usize) {
     let limit = json!({"scope": format!("team:{POOR_TEAM}"), "period": "forever", "limit_usd": poor_limit_usd(runs)});
     insist(apis, "PUT /v1/budget/limits", "", &limit);
-}
-
-/// Tries each server in turn under one idempotency key, and gives the run's id.
-pub(crate) fn submit(apis: &[Api], number: usize) -> String {
-    let options =
-        json!({"model": "sonnet", "permissionMode": "acceptEdits", "allowedTools": ["Bash"]});
-    let team = if is_poor(number) { POOR_TEAM } else { ["red", "blue"][number % 2] };
-    let run = json!({"prompt": format!("run {number}"), "team": team, "options": options});
-    insist(apis, "POST /v1/runs", &number.to_string(), &run)["id"]
-        .as_str()
-        .expect("an id")
-        .to_owned()
 }
 
 fn insist(apis: &[Api], request: &str, key: &str, body: &Value) -> Value {

@@ -27,7 +27,7 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub(crate) fn start(fleet: &Path, model: &ScriptedModel) -> Self {
+    pub(crate) fn start(fleet: &Path, model: &ScriptedModel, is_soak: bool) -> Self {
         let ports = [(); 3].map(|()| free_port());
         let pairs = (0..3)
             .flat_map(|from| (0..3).map(move |to| (from, to)))
@@ -49,7 +49,19 @@ impl World {
             let links: Vec<_> = nats.iter().map(|server| Relay::to(server.port())).collect();
             let urls = Vec::from_iter(links.iter().map(Relay::url)).join(",");
             let shared = [&format!("--nats={urls}"), &*format!("--lease-secs={LEASE_SECS}")];
-            Member { process: Process::start(fleet, model, &[arguments, &shared].concat()), links }
+            let process =
+                Process::start_with(fleet, model, &[arguments, &shared].concat(), |command| {
+                    let settings = command.get_current_dir().expect("its home").join("fleet.toml");
+                    std::fs::write(
+                        &settings,
+                        "version = 1\n[sandbox]\nimage = 'fleet-test:tools'\n",
+                    )
+                    .expect("it is writable");
+                    command
+                        .env("FLEET_CONFIG", settings)
+                        .envs(is_soak.then_some(("FLEET_KEEP_DAYS", "0")))
+                });
+            Member { process, links }
         };
         let (mut servers, mut apis) = (Vec::new(), Vec::new());
         for index in 0..2 {

@@ -1,14 +1,14 @@
 //! What many agents cost.
 
-use std::{fs, path::Path, time::Instant};
+use std::{fs, time::Instant};
 
+use anyhow::Result;
 use fleet_testkit::{Api, Gate, Reply, ScriptedModel, eventually};
 use serde_json::json;
 
-use crate::{Cluster, Measured};
+use crate::{Measured, Options, cluster::Cluster, meter::cpu_ms_of, peer};
 
 const SUBMITTERS: usize = 8;
-const TICKS_PER_SECOND: f64 = 100.0;
 
 fn submit(api: &Api, runs: usize, prompt: impl Fn(usize) -> String + Sync) {
     std::thread::scope(|scope| {
@@ -25,13 +25,6 @@ fn await_all(api: &Api) {
     assert!(none("failed"), "a run failed");
 }
 
-fn cpu_seconds(process: u32) -> f64 {
-    let stat = fs::read_to_string(format!("/proc/{process}/stat")).expect("the process is there");
-    let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
-    fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
-        / TICKS_PER_SECOND
-}
-
 fn peak_megabytes(process: u32) -> f64 {
     let status =
         fs::read_to_string(format!("/proc/{process}/status")).expect("the process is there");
@@ -40,7 +33,8 @@ fn peak_megabytes(process: u32) -> f64 {
 }
 
 /// 1,000 runs of ten turns, with a model that answers at once.
-pub(crate) fn throughput(fleet: &Path) -> Measured {
+pub(crate) fn throughput(options: &Options) -> Result<Vec<Measured>> {
+    let fleet = &options.fleet;
     let model = ScriptedModel::start(|request| match request.turn() {
         9 => Reply::text("Done."),
         _ => Reply::tool("Glob", json!({"pattern": "*"})),
@@ -49,18 +43,33 @@ pub(crate) fn throughput(fleet: &Path) -> Measured {
     submit(&cluster.api, 1_000, |number| format!("Run {number}"));
     await_all(&cluster.api);
     let (took, turns) = (started.elapsed(), model.calls().len());
-    let [worker, server, nats] = [cluster.workers[0].id(), cluster.server.id(), cluster.nats.id()]
-        .map(|id| cpu_seconds(id) * 1e3 / turns as f64);
-    (
-        format!(
-            "{turns} turns in {took:.1?}; CPU a turn: worker {worker:.2} ms, server {server:.2} ms, NATS {nats:.2} ms"
+    let all = cluster.cpu_ms()? / turns as f64;
+    let (worker, server) = (
+        cpu_ms_of(cluster.workers[0].id())? / turns as f64,
+        cpu_ms_of(cluster.server.id())? / turns as f64,
+    );
+    drop(cluster);
+    let nats = all - worker - server;
+    let (ours, best) = (1e3 / all, 1e3 / peer::least_cpu_for_a_turn(options)?);
+    Ok(vec![
+        (
+            format!(
+                "{turns} turns in {took:.1?}; CPU a turn: worker {worker:.2} ms, server {server:.2} ms, NATS {nats:.2} ms"
+            ),
+            true,
         ),
-        true,
-    )
+        (
+            format!(
+                "{ours:.0} turns a CPU-second, beside the peer's best of {best:.0}: {:.1} times; the target is 10",
+                ours / best
+            ),
+            ours >= 10.0 * best,
+        ),
+    ])
 }
 
 /// 10,000 runs in one worker, each in its second call, with 50 KB of history.
-pub(crate) fn memory(fleet: &Path) -> Measured {
+pub(crate) fn memory(Options { fleet, .. }: &Options) -> Result<Vec<Measured>> {
     const AGENTS: usize = 10_000;
     let (gate, waiting) =
         (Gate::default(), std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0)));
@@ -84,5 +93,5 @@ pub(crate) fn memory(fleet: &Path) -> Measured {
     let each = peak_megabytes(cluster.workers[0].id()) / AGENTS as f64;
     gate.open();
     await_all(&cluster.api);
-    (format!("{each:.3} MB for each of {AGENTS} agents at the peak"), each <= 0.5)
+    Ok(vec![(format!("{each:.3} MB for each of {AGENTS} agents at the peak"), each <= 0.5)])
 }

@@ -14,44 +14,69 @@ use anyhow::{Context, Result, bail};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
+use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 /// The first argument that turns this program into the meter. A report path and a command follow.
 pub(crate) const FLAG: &str = "--meter";
 
-const PATIENCE: Duration = Duration::from_secs(120);
-const BYTES_PER_RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
+const PATIENCE: Duration = Duration::from_secs(600);
+const MS_PER_TICK: f64 = 10.0;
 
 /// What one run took.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Cost {
-    pub(crate) cpu_micros: u64,
-    pub(crate) wall_micros: u64,
+    pub(crate) cpu_ms: f64,
+    pub(crate) wall_ms: f64,
     /// The peak of the largest single process.
-    pub(crate) rss_bytes: u64,
+    pub(crate) rss_mb: f64,
 }
 
 impl Cost {
-    /// The median of each figure by itself.
-    pub(crate) fn median(costs: &[Cost]) -> Cost {
-        let median = |figure: fn(&Cost) -> u64| {
-            let mut values: Vec<_> = costs.iter().map(figure).collect();
-            values.sort_unstable();
-            values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
-        };
-        Cost {
-            cpu_micros: median(|cost| cost.cpu_micros),
-            wall_micros: median(|cost| cost.wall_micros),
-            rss_bytes: median(|cost| cost.rss_bytes),
-        }
+    /// The median of each figure by itself, for each of several things. They take turns, so that a change in the
+    /// machine's load falls on all, and the first round only warms up.
+    pub(crate) fn medians<const N: usize>(
+        runs: usize,
+        mut round: impl FnMut() -> Result<[Self; N]>,
+    ) -> Result<[Self; N]> {
+        let rounds = (0..=runs).map(|_| round()).collect::<Result<Vec<_>>>()?;
+        Ok(std::array::from_fn(|index| {
+            let of = |figure: fn(Self) -> f64| {
+                median(rounds[1..].iter().map(|round| figure(round[index])))
+            };
+            Self {
+                cpu_ms: of(|it| it.cpu_ms),
+                wall_ms: of(|it| it.wall_ms),
+                rss_mb: of(|it| it.rss_mb),
+            }
+        }))
     }
+}
+
+pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
+pub(crate) fn millis(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+/// The CPU time so far of a running process, and of the children that it has waited for.
+pub(crate) fn cpu_ms_of(process: u32) -> Result<f64> {
+    let own = clock_getcpuclockid(Pid::from_raw(process.cast_signed()))?.now()?;
+    let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
+    let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
+    let ticks: f64 = fields.skip(13).take(2).map(str::parse::<f64>).sum::<Result<_, _>>()?;
+    Ok(millis(own.into()) + ticks * MS_PER_TICK)
 }
 
 /// A command that runs `program` and, if that succeeds, writes its [`Cost`] to `report` as JSON.
 pub(crate) fn command(program: &Path, report: &Path) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg(FLAG).arg(report).arg(std::path::absolute(program)?);
+    command.arg(FLAG).arg(report).arg(program);
     Ok(command)
 }
 
@@ -66,7 +91,6 @@ pub(crate) fn main(arguments: &[OsString]) -> Result<ExitCode> {
 
 fn measure(command: &mut Command) -> Result<Cost> {
     // Descendants that outlive the program become our children, and so are counted too.
-    #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true)?;
 
     let started = Instant::now();
@@ -85,9 +109,9 @@ fn measure(command: &mut Command) -> Result<Cost> {
 
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     Ok(Cost {
-        cpu_micros: (usage.user_time() + usage.system_time()).num_microseconds().try_into()?,
-        wall_micros: wall.as_micros().try_into()?,
-        rss_bytes: u64::try_from(usage.max_rss())? * BYTES_PER_RSS_UNIT,
+        cpu_ms: (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e3,
+        wall_ms: millis(wall),
+        rss_mb: usage.max_rss() as f64 * 1_024.0 / 1e6,
     })
 }
 
@@ -96,16 +120,4 @@ fn patiently<T: Send + 'static>(wait: impl FnOnce() -> T + Send + 'static) -> Op
     let (sender, receiver) = mpsc::sync_channel(1);
     thread::spawn(move || sender.send(wait()));
     receiver.recv_timeout(PATIENCE).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_figure_has_its_own_median() {
-        let cost = |cpu_micros, wall_micros| Cost { cpu_micros, wall_micros, rss_bytes: 1 };
-        assert_eq!(Cost::median(&[cost(900, 20), cost(2, 30), cost(4, 10)]), cost(4, 20));
-        assert_eq!(Cost::median(&[cost(2, 30), cost(4, 10)]), cost(3, 20));
-    }
 }

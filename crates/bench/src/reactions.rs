@@ -1,20 +1,18 @@
 //! How quickly a fleet acts.
 
-use std::{
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use fleet_testkit::{Api, Process, Reply, ScriptedModel, eventually};
 use serde_json::json;
 
-use crate::{Cluster, Measured};
+use crate::{Measured, Options, cluster::Cluster};
 
 const TURNS: usize = 30;
 const RUNS: usize = 10;
 
 /// The time from one request of a run to its next, with a model that answers at once.
-pub(crate) fn median_turn(fleet: &Path) -> Measured {
+pub(crate) fn median_turn(Options { fleet, .. }: &Options) -> Result<Vec<Measured>> {
     let script = |request: &fleet_testkit::Request| match request.turn() {
         TURNS => Reply::text("Done."),
         turn => Reply::tool("Glob", json!({"pattern": format!("*.{turn}")})),
@@ -30,18 +28,15 @@ pub(crate) fn median_turn(fleet: &Path) -> Measured {
         turns[turns.len() / 2]
     };
     let model = ScriptedModel::start(script);
-    let alone = Process::start(fleet, &model, &["serve", "--listen=127.0.0.1:0"]);
-    let alone = median(&alone.api(), &model);
+    let alone = median(&Cluster::start(fleet, &model, 0, 64, &[]).api, &model);
     let model = ScriptedModel::start(script);
     let on_nats = median(&Cluster::start(fleet, &model, 1, 64, &[]).api, &model);
-    (
-        format!("{alone:.2?} in one process, {on_nats:.2?} on NATS"),
-        on_nats <= alone + Duration::from_millis(5),
-    )
+    let figure = format!("{alone:.2?} in one process, {on_nats:.2?} on NATS");
+    Ok(vec![(figure, on_nats <= alone + Duration::from_millis(5))])
 }
 
 /// 200 agents use up $20, beside twelve background subagents that are each in a long command.
-pub(crate) fn stop_at_the_limit(fleet: &Path) -> Measured {
+pub(crate) fn stop_at_the_limit(Options { fleet, .. }: &Options) -> Result<Vec<Measured>> {
     let model = ScriptedModel::start(fleet_testkit::scripts::greedy_crowd);
     let Cluster { api, workers, .. } =
         &Cluster::start(fleet, &model, 3, 128, &["--budget-usd=20", "--allow=commands"]);
@@ -65,10 +60,10 @@ pub(crate) fn stop_at_the_limit(fleet: &Path) -> Measured {
     let figure = format!(
         "billed ${bill:.3}, ${whole:.3} for whole replies; commands gone {took:.0?} after the last call"
     );
-    (figure, bill <= 20.0 && whole >= 19.0 && took <= Duration::from_secs(1))
+    Ok(vec![(figure, bill <= 20.0 && whole >= 19.0 && took <= Duration::from_secs(1))])
 }
 
-pub(crate) fn move_after_a_kill(fleet: &Path) -> Measured {
+pub(crate) fn move_after_a_kill(Options { fleet, .. }: &Options) -> Result<Vec<Measured>> {
     let model = ScriptedModel::start(|_| Reply::text("Never.").stall());
     let mut cluster = Cluster::start(fleet, &model, 2, 64, &[]);
     let runs: Vec<_> = (0..40).map(|_| cluster.api.submit("Go", json!({}))).collect();
@@ -78,8 +73,6 @@ pub(crate) fn move_after_a_kill(fleet: &Path) -> Measured {
     let killed = Instant::now();
     model.wait_until("they call again", |calls| calls.len() == runs.len() + doomed);
     let took = killed.elapsed();
-    (
-        format!("{doomed} agents were calling from another worker after {took:.1?}"),
-        doomed > 0 && took.as_secs() < 20,
-    )
+    let figure = format!("{doomed} agents were calling from another worker after {took:.1?}");
+    Ok(vec![(figure, doomed > 0 && took.as_secs() < 20)])
 }

@@ -17,10 +17,7 @@ fn a_program_that_skips_the_work_fails_the_benchmark() {
         ),
         ("echo hello".into(), "not JSON"),
         (format!("echo '{}'", result("A guess.")), "not the model's answer"),
-        (
-            format!("echo '{}'", result("Every function adds up weights.")),
-            "made 0 requests instead of 1",
-        ),
+        (format!("echo '{}'", result("Every function adds up weights.")), "never asked the model"),
     ] {
         fs::write(&program, format!("#!/bin/sh\n{script}\n")).unwrap();
         fs::set_permissions(&program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
@@ -30,6 +27,7 @@ fn a_program_that_skips_the_work_fails_the_benchmark() {
             .arg(&program)
             .arg("--claude")
             .arg(&program)
+            .arg("peer")
             .env("SECRET", "set")
             .output();
 
