@@ -6,6 +6,7 @@ mod client;
 mod fleet;
 mod joining;
 mod options;
+mod page;
 mod reviews;
 mod runs;
 
@@ -15,6 +16,7 @@ pub use client::{Client, ClientError, Event, Events};
 pub use fleet::*;
 pub use joining::*;
 pub use options::*;
+pub use page::page;
 pub use reqwest::Method;
 pub use reviews::*;
 pub use runs::*;

@@ -9,9 +9,6 @@ use crate::{Conclusion, Refusal, Run, Stage, Target};
 /// The most prompts, and the most attempts, of one run.
 const MAX_ATTEMPTS: usize = 200;
 
-const USUAL_PAGE: usize = 50;
-const LARGEST_PAGE: usize = 1_000;
-
 /// `words` are in lower case.
 fn mentions(run: &Run, words: &str) -> bool {
     let mut texts = [&run.title, &run.submitter].into_iter().chain(&run.repository);
@@ -68,18 +65,14 @@ impl Book {
 
     /// A page, and where the next begins.
     pub(crate) fn runs(&mut self, filter: RunFilter) -> (Vec<Run>, Option<u64>) {
-        let most = filter.limit.unwrap_or(USUAL_PAGE).clamp(1, LARGEST_PAGE);
         let words = filter.search.as_deref().unwrap_or_default().to_lowercase();
-        let older = self.runs.range(..filter.before.unwrap_or(u64::MAX)).rev().map(|(_, run)| run);
-        let mut wanted = older.filter(|run| {
+        let (runs, next) = fleet_api::page(&self.runs, filter.before, filter.limit, |run| {
             run.stage != Stage::Expired
                 && filter.team.iter().all(|team| *team == run.team)
                 && filter.status.is_none_or(|status| status == run.status())
                 && mentions(run, words.trim())
         });
-        let page: Vec<_> = wanted.by_ref().take(most).cloned().collect();
-        let next = wanted.next().and(page.last()).map(|last| last.number);
-        (page, next)
+        (runs.into_iter().cloned().collect(), next)
     }
 
     pub(crate) fn add_prompt(&mut self, (target, prompt): (Target, String)) -> Result<(), Refusal> {
