@@ -1,5 +1,7 @@
 //! What each stop reason leads to.
 
+use std::collections::HashSet;
+
 use fleet_protocol::{
     Block, Ending, FailureKind, Reply, STRUCTURED_OUTPUT_TOOL, Sequel, StopReason,
 };
@@ -29,6 +31,10 @@ pub(crate) fn can_shrink(state: &State) -> bool {
 pub(crate) fn decide(state: &State, reply: &Reply, max_tokens: u64) -> Sequel {
     let (text, calls) = reply.read();
     let (streaks, usual) = (&state.task.streaks, state.history.spec.model.max_tokens);
+    let ask_again_or_fail = |message| match streaks.dropped {
+        ..MAX_DROPPED => Sequel::AskAgain { at_least: None },
+        _ => fail(FailureKind::ApiError, message),
+    };
     let sequel = match &reply.stop_reason {
         StopReason::MaxTokens if max_tokens < usual && streaks.at_least.is_none() => {
             Sequel::AskAgain { at_least: Some((max_tokens * 2).min(usual)) }
@@ -57,13 +63,9 @@ pub(crate) fn decide(state: &State, reply: &Reply, max_tokens: u64) -> Sequel {
                 fail(FailureKind::ApiError, "The API kept pausing the reply and never finished it")
             }
         },
-        StopReason::ToolUse if calls.is_empty() => match streaks.dropped {
-            ..MAX_DROPPED => Sequel::AskAgain { at_least: None },
-            _ => fail(
-                FailureKind::ApiError,
-                "The API kept announcing tool calls that it did not send",
-            ),
-        },
+        StopReason::ToolUse if calls.is_empty() => {
+            ask_again_or_fail("The API kept announcing tool calls that it did not send")
+        }
         // Some gateways say `end_turn` beside tool calls, and an unanswered call would spoil the history.
         StopReason::EndTurn
         | StopReason::StopSequence
@@ -82,17 +84,10 @@ pub(crate) fn decide(state: &State, reply: &Reply, max_tokens: u64) -> Sequel {
         StopReason::MaxTokens => {
             fail(FailureKind::ApiError, "The reply kept passing its output limit")
         }
-        StopReason::SchemaEnforcementFailed | StopReason::ServerTimeout
-            if streaks.dropped < MAX_DROPPED =>
-        {
-            Sequel::AskAgain { at_least: None }
-        }
         StopReason::SchemaEnforcementFailed => {
-            fail(FailureKind::ApiError, "The model's replies did not match their schema")
+            ask_again_or_fail("The model's replies did not match their schema")
         }
-        StopReason::ServerTimeout => {
-            fail(FailureKind::ApiError, "The API kept running out of time")
-        }
+        StopReason::ServerTimeout => ask_again_or_fail("The API kept running out of time"),
         StopReason::ModelContextWindowExceeded if can_shrink(state) => Sequel::Shrink,
         StopReason::ModelContextWindowExceeded => {
             fail(FailureKind::PromptTooLong, "The conversation filled the model's context window")
@@ -102,6 +97,11 @@ pub(crate) fn decide(state: &State, reply: &Reply, max_tokens: u64) -> Sequel {
             &format!("The reply stopped for a reason that Fleet does not know: {reason}"),
         ),
     };
+    // Results find their calls by id, and the API would refuse every later request.
+    let mut ids = HashSet::new();
+    if sequel.keeps_reply() && !calls.iter().all(|call| ids.insert(&call.id)) {
+        return ask_again_or_fail("The API kept giving several tool calls the same id");
+    }
     let uses_tools = calls.iter().any(|call| call.name != STRUCTURED_OUTPUT_TOOL);
     match state.spec.max_turns {
         Some(limit) if sequel.keeps_reply() && uses_tools && state.task.tool_turns >= limit => {

@@ -78,6 +78,13 @@ pub(crate) struct Task {
     pub(crate) tally: Tally,
 }
 
+impl Task {
+    /// The user's instructions, if the prompt asks only for a summary of the history.
+    pub(crate) fn asked_summary(&self) -> Option<&str> {
+        self.prompt.as_ref()?.compact.as_deref()
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct State {
     /// As tickets and mail gave it.

@@ -73,7 +73,7 @@ impl Turn {
         Self { slots: calls.into_iter().map(slot).collect() }
     }
 
-    /// The first call with this id that has no answer yet.
+    /// The call with this id, if it has no answer yet.
     pub(crate) fn unanswered(&mut self, id: &str) -> Option<&mut Slot> {
         self.slots
             .iter_mut()

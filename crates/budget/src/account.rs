@@ -119,7 +119,6 @@ impl Figures {
     /// earlier day, in which anything was. It is counted back from the total, so it is right whatever has been dropped.
     pub(crate) fn growth(&self, period: Period, now: Moment) -> Vec<(Moment, Money)> {
         let today = Day::of(now);
-        let spent = |period| self.get(period, today).map(Spend::spent).unwrap_or_default();
         let first = match period {
             Period::Forever => Day::of(Moment(0)),
             Period::Month => today.month(),
@@ -128,14 +127,12 @@ impl Figures {
         let days = self.days.iter().chain(self.only_day.iter().map(|day| (day, &self.forever)));
         let days = days.filter(|(day, _)| (first..today).contains(day));
         let days = days.map(|(day, spend)| (day.start(), day.end(), spend.spent()));
-        let minutes = self.minutes.range(today.start()..);
-        let by_minute: Money = minutes.clone().map(|(_, cost)| *cost).sum();
+        let minutes = self.minutes.range(today.start()..today.end());
         let minutes = minutes.map(|(start, cost)| (*start, start.after(MINUTE_MILLIS), *cost));
-        // Spend that no minute holds is shown at the start of its day.
-        let untimed = (today.start(), today.start(), spent(Period::Day) - by_minute);
 
-        let (mut total, mut points) = (spent(period), vec![(now, spent(period))]);
-        for (start, end, cost) in days.chain([untimed]).chain(minutes).rev() {
+        let mut total = self.get(period, today).map(Spend::spent).unwrap_or_default();
+        let mut points = vec![(now, total)];
+        for (start, end, cost) in days.chain(minutes).rev() {
             if cost > Money::ZERO {
                 points.extend([(end.min(now), total), (start.min(now), total - cost)]);
                 total -= cost;
@@ -153,6 +150,7 @@ impl Figures {
         self.days.retain(|day, _| *day >= first);
     }
 
+    /// Gives `only_day` and its month figures of their own.
     fn spread(&mut self) {
         if let Some(day) = self.only_day.take() {
             self.months.insert(day.month(), self.forever.clone());

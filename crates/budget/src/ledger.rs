@@ -91,35 +91,29 @@ impl Ledger {
         };
         // A hold that was never granted is remembered too, so that a late request for it gets nothing.
         let Some(hold) = self.holds.remove(id) else { return self.holds.add_closed(id) };
-        self.book(&hold, |spend| {
-            let (tokens, model_cost) = spend.by_model.entry(hold.model.clone()).or_default();
-            if was_open {
-                spend.held -= hold.amount;
-                spend.open_holds = spend.open_holds.saturating_sub(1);
-            } else {
-                spend.unconfirmed -= hold.amount;
-                *model_cost -= hold.amount;
-            }
-            match closing {
-                Closing::Released => {}
-                Closing::Unconfirmed => {
-                    spend.unconfirmed += hold.amount;
-                    *model_cost += hold.amount;
-                }
-                Closing::Settled(cost, usage) => {
-                    spend.confirmed += cost;
-                    spend.overrun += cost - hold.amount;
-                    *model_cost += cost;
-                    *tokens += usage;
-                }
-            }
-        });
+        // What the call has counted as spent so far, and what it counts as from now on.
         let before = if was_open { Money::ZERO } else { hold.amount };
         let after = match closing {
             Closing::Released => Money::ZERO,
             Closing::Unconfirmed => hold.amount,
             Closing::Settled(cost, _) => cost,
         };
+        self.book(&hold, |spend| {
+            if was_open {
+                spend.held -= hold.amount;
+                spend.open_holds = spend.open_holds.saturating_sub(1);
+            }
+            spend.unconfirmed -= before;
+            let (tokens, model_cost) = spend.by_model.entry(hold.model.clone()).or_default();
+            *model_cost = *model_cost - before + after;
+            if let Closing::Settled(_, usage) = closing {
+                spend.confirmed += after;
+                spend.overrun += after - hold.amount;
+                *tokens += usage;
+            } else {
+                spend.unconfirmed += after;
+            }
+        });
         for scope in hold.scopes.iter().filter(|scope| scope::Kind::of(scope).is_shared()) {
             if let Some(Account { figures: Some(figures), .. }) = self.accounts.get_mut(scope) {
                 figures.recount(hold.at, before, after);

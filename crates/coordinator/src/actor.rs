@@ -24,14 +24,14 @@ struct Alarm {
     _timer: AbortOnDropHandle<Result<(), MessagingErr<Message>>>,
 }
 
-pub(crate) struct Shift {
+pub(crate) struct State {
     desk: Desk,
     /// Whether a [`Message::Commit`] is in the mailbox.
     committing: bool,
     alarm: Option<Alarm>,
 }
 
-impl Shift {
+impl State {
     /// An alarm that rings early only costs a tick, so it is never put back.
     fn set_alarm(&mut self, me: &ActorRef<Message>) {
         if let Some(due) = self.desk.wake_at()
@@ -43,27 +43,27 @@ impl Shift {
     }
 }
 
-pub(crate) struct Teller;
+pub(crate) struct CoordinatorActor;
 
-impl Actor for Teller {
+impl Actor for CoordinatorActor {
     type Arguments = Desk;
     type Msg = Message;
-    type State = Shift;
+    type State = State;
 
     async fn pre_start(
         &self,
         _: ActorRef<Message>,
         desk: Desk,
-    ) -> Result<Shift, ActorProcessingErr> {
-        Ok(Shift { desk, committing: false, alarm: None })
+    ) -> Result<State, ActorProcessingErr> {
+        Ok(State { desk, committing: false, alarm: None })
     }
 
     async fn post_stop(
         &self,
         _: ActorRef<Message>,
-        shift: &mut Shift,
+        state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
-        shift.desk.close();
+        state.desk.close();
         Ok(())
     }
 
@@ -71,28 +71,28 @@ impl Actor for Teller {
         &self,
         me: ActorRef<Message>,
         message: Message,
-        shift: &mut Shift,
+        state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Hold(request, reply) => shift.desk.request(request, reply),
-            Message::Command(command, reply) => shift.desk.command(command, reply),
+            Message::Hold(request, reply) => state.desk.request(request, reply),
+            Message::Command(command, reply) => state.desk.command(command, reply),
             Message::Tick => {
-                shift.alarm = None;
-                shift.desk.decide(Command::Tick);
+                state.alarm = None;
+                state.desk.decide(Command::Tick);
             }
             Message::Read(read) => {
-                read(shift.desk.grants());
+                read(state.desk.grants());
                 return Ok(());
             }
             Message::Commit => {
-                shift.committing = false;
-                shift.set_alarm(&me);
-                shift.desk.commit().await;
+                state.committing = false;
+                state.set_alarm(&me);
+                state.desk.commit().await;
                 return Ok(());
             }
         }
         // It goes behind what has already arrived, and waits for nothing else.
-        if !std::mem::replace(&mut shift.committing, true) {
+        if !std::mem::replace(&mut state.committing, true) {
             let _ = me.cast(Message::Commit);
         }
         Ok(())

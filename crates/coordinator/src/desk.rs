@@ -36,8 +36,14 @@ impl Desk {
         store: Store,
         exhaustions: broadcast::Sender<(ScopeId, String)>,
     ) -> Self {
-        let (waiting, batch) = Default::default();
-        Self { grants, store: Ok(store), exhaustions, waiting, batch, wake_at: None }
+        Self {
+            grants,
+            store: Ok(store),
+            exhaustions,
+            waiting: HashMap::new(),
+            batch: Batch::default(),
+            wake_at: None,
+        }
     }
 
     pub(crate) fn grants(&self) -> &Grants {

@@ -6,7 +6,7 @@ mod store;
 
 use std::sync::Arc;
 
-use actor::{Message, Teller};
+use actor::{CoordinatorActor, Message};
 use desk::Desk;
 use fleet_budget::{
     Answer, Catalog, Command, Grants, HoldRequest, Period, Spend, Statement, Trend,
@@ -59,7 +59,7 @@ impl Coordinator {
         let (store, entries) = opened.map_err(|error| Unavailable::Ledger(error.into()))?;
         let desk = Desk::new(Grants::recover(catalog, &entries), store, exhaustions.clone());
         let (actor, _) =
-            Actor::spawn(None, Teller, desk).await.map_err(|_| Unavailable::Stopped)?;
+            Actor::spawn(None, CoordinatorActor, desk).await.map_err(|_| Unavailable::Stopped)?;
         Ok(Self { actor, exhaustions, broken })
     }
 

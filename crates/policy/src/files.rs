@@ -104,9 +104,14 @@ impl Policy {
         self.guards.iter().filter_map(move |rule| Some((rule, pattern_for(rule, access, tool)?)))
     }
 
-    /// A deny or ask rule that might cover something below `folder`.
-    pub(crate) fn guard_below(&self, access: Access, folder: &Path) -> Option<&Rule> {
-        self.path_guards(access, "Bash")
+    /// Whether any deny or ask rule with a path pattern governs this access by a command.
+    pub(crate) fn guards_paths(&self, access: Access) -> bool {
+        self.path_guards(access, "Bash").next().is_some()
+    }
+
+    /// A deny or ask rule that might keep a command from reading something below `folder`.
+    pub(crate) fn guard_below(&self, folder: &Path) -> Option<&Rule> {
+        self.path_guards(Access::Read, "Bash")
             .find(|(_, pattern)| pattern.may_cover_below(folder, &self.workspace))
             .map(|(rule, _)| rule)
     }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use fleet_protocol::{
-    AGENT_TOOL, Behavior, PermissionMode, Permissions, STRUCTURED_OUTPUT_TOOL, TEAM_TOOLS,
-    TOOL_SEARCH_TOOL, WEB_FETCH_TOOL, canonical_tool_name,
+    AGENT_TOOL, Behavior, GENERAL_PURPOSE, PermissionMode, Permissions, STRUCTURED_OUTPUT_TOOL,
+    TEAM_TOOLS, TOOL_SEARCH_TOOL, WEB_FETCH_TOOL, canonical_tool_name,
 };
 
 use crate::{
@@ -161,7 +161,7 @@ impl Policy {
             WEB_FETCH_TOOL => self.examine_fetch(call, &mut findings),
             AGENT_TOOL => {
                 let kind = call.text("subagent_type").filter(|kind| !kind.trim().is_empty());
-                self.examine_name(tool, kind.unwrap_or("general-purpose"), &mut findings);
+                self.examine_name(tool, kind.unwrap_or(GENERAL_PURPOSE), &mut findings);
             }
             "Skill" => {
                 self.examine_name(tool, call.text("skill").unwrap_or_default(), &mut findings);

@@ -8,6 +8,9 @@ use serde_json::Value;
 /// The tool that starts a subagent.
 pub const AGENT_TOOL: &str = "Agent";
 
+/// The type of subagent that it starts unless the call names another.
+pub const GENERAL_PURPOSE: &str = "general-purpose";
+
 /// The tool that fetches a page, which a helper agent then reads.
 pub const WEB_FETCH_TOOL: &str = "WebFetch";
 

@@ -19,7 +19,7 @@ impl Agent {
         }
         self.advance_tools()?;
         let (state, task) = (&self.state, &self.state.task);
-        let is_compacting = task.prompt.as_ref().is_some_and(|prompt| prompt.compact.is_some());
+        let is_compacting = task.asked_summary().is_some();
         let has_work = match state.phase {
             _ if is_compacting => !task.has_compacted && state.history.has_replies(),
             Phase::Idle if state.has_team_news || !task.is_sent => true,
@@ -67,7 +67,7 @@ impl Agent {
 
     fn prepare_call(&mut self) -> Result<(), OutOfOrder> {
         let (state, task) = (&self.state, &self.state.task);
-        let asked = task.prompt.as_ref().and_then(|prompt| prompt.compact.as_deref());
+        let asked = task.asked_summary();
         let tokens = (state.history.size + state.notices.iter().map(Size::of_block).sum()).estimate;
         let is_full = state.spec.compact_at.is_some_and(|most| tokens >= most)
             && !matches!(state.phase, Phase::Paused);
@@ -102,7 +102,7 @@ impl Agent {
                 json!({"stop_hook_active": task.stop_blocks > 0, "last_assistant_message": task.text}),
             ),
             HookEvent::PreCompact => {
-                let asked = task.prompt.as_ref().and_then(|prompt| prompt.compact.as_deref());
+                let asked = task.asked_summary();
                 let trigger = if asked.is_some() { "manual" } else { "auto" };
                 (
                     trigger.to_owned(),

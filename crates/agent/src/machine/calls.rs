@@ -67,7 +67,7 @@ impl Agent {
     fn fail_call(&mut self, error: CallError, model: String) -> Result<(), OutOfOrder> {
         let (spec, attempt) = (&self.state.spec, self.state.task.streaks.failures + 1);
         let stays_overloaded = error.status == Some(OVERLOADED)
-            && attempt >= OVERLOADS_BEFORE_FALLBACK.min(spec.max_retries + 1);
+            && (attempt >= OVERLOADS_BEFORE_FALLBACK || attempt > spec.max_retries);
         let fallback =
             spec.fallback_model.clone().filter(|fallback| stays_overloaded && fallback.id != model);
         let recourse = match self.state.halt {

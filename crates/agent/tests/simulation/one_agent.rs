@@ -7,7 +7,7 @@ use fleet_protocol::*;
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use crate::{recover, reply, ticket};
+use crate::{recover, replied, reply, ticket};
 
 #[derive(Clone, Debug)]
 enum Move {
@@ -170,6 +170,20 @@ impl World {
             Move::Interrupt => Input::Mail(Mail::Halt(Halt::Interrupted)),
         })
     }
+}
+
+#[test]
+fn a_reply_whose_calls_share_an_id_is_asked_for_again_and_none_of_them_runs() {
+    let mut twins = reply(0, "Hm.", [("Look", json!({}))]);
+    twins.content.push(twins.content[1].clone());
+    let mut world = World::default();
+    let mut agent = world.start();
+    for _ in 0..3 {
+        assert!(world.call.take().is_some());
+        world.take(agent.handle(replied(twins.clone()), Moment(0)).unwrap());
+        assert!(world.tools.is_empty());
+    }
+    assert!(agent.outcome().unwrap().ending.to_string().contains("the same id"));
 }
 
 proptest! {

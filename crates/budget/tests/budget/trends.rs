@@ -79,3 +79,13 @@ fn the_fleet_and_the_fullest_come_first_with_few_points() {
     assert!(all[0].points.len() <= 121 && all[0].points.last() == Some(&(desk.now, usd("10"))));
     assert_eq!(desk.grants.ledger().trends(Some(&[ScopeId::team("7")]), desk.now), all[2..3]);
 }
+
+#[test]
+fn a_clock_that_is_put_back_over_midnight_does_not_show_tomorrows_spend_today() {
+    let mut desk = Desk::new();
+    for (position, at, cost) in [(0, DAY + 5, "4"), (1, DAY - MINUTE, "1")] {
+        desk.now = Moment(at);
+        desk.pay(request(position, "run"), cost);
+    }
+    assert_points(&trends(&desk)[0], &[(DAY - MINUTE, "1")]);
+}

@@ -1,6 +1,7 @@
 //! The programs whose operands are files that they change.
 
 use super::{
+    folders::Folders,
     options::{Options, listed},
     script::Command,
     word::Word,
@@ -22,7 +23,7 @@ pub(super) struct Change {
     pub(super) routine: bool,
 }
 
-pub(super) fn change(command: &Command) -> Option<Change> {
+pub(super) fn change(command: &Command, folders: &Folders) -> Option<Change> {
     let program = command.program();
     let switches = match program.as_str() {
         "mkdir" | "rmdir" => Some("-p -v --parents"),
@@ -61,7 +62,8 @@ pub(super) fn change(command: &Command) -> Option<Change> {
         ("cp" | "ln" | "mv", Some((destination, sources)))
             if !found.has("-t") && !has_long("--t") =>
         {
-            change.writes.extend(sources.iter().map(|source| inside(destination, source)));
+            let admitted = sources.iter().take_while(|_| folders.admits(destination.raw.len()));
+            change.writes.extend(admitted.map(|source| inside(destination, source)));
             if recursive {
                 change.trees.clone_from(&change.writes);
                 if found.has("-T") || has_long("--no-t") {

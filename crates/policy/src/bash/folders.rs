@@ -1,6 +1,11 @@
 //! Follows `cd` through a command line, to know what its relative paths name.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::Cell,
+    collections::BTreeSet,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use fleet_protocol::add_new;
 
@@ -10,6 +15,10 @@ use crate::path::{Resolve, Target};
 /// The most folders that the shell might be in before it counts as lost.
 const MAX_FOLDERS: usize = 16;
 
+/// The most bytes of paths that are worked out for one line. A short line can name many long ones, as every word is
+/// joined to every folder, and every source of a copy to its destination.
+const MAX_WORK_BYTES: usize = 2 << 20;
+
 /// Where the shell might stand. A `cd` can fail or be skipped, so there may be several answers.
 pub(super) struct Folders<'a> {
     now: Vec<PathBuf>,
@@ -18,7 +27,8 @@ pub(super) struct Folders<'a> {
     /// Whether it may also be somewhere unknown.
     lost: bool,
     /// Paths that an earlier command replaces, so that what they resolve to now says nothing.
-    replaced: Vec<PathBuf>,
+    replaced: BTreeSet<OsString>,
+    work_bytes: Cell<usize>,
     home: Option<&'a Path>,
     resolve: Resolve<'a>,
 }
@@ -26,7 +36,26 @@ pub(super) struct Folders<'a> {
 impl<'a> Folders<'a> {
     pub(super) fn new(start: &Path, home: Option<&'a Path>, resolve: Resolve<'a>) -> Self {
         let now = vec![start.to_owned()];
-        Self { ever: now.clone(), now, lost: false, replaced: Vec::new(), home, resolve }
+        Self {
+            ever: now.clone(),
+            now,
+            lost: false,
+            replaced: BTreeSet::new(),
+            work_bytes: Cell::new(0),
+            home,
+            resolve,
+        }
+    }
+
+    /// Counts a path of this length against the limit, and says whether it may be worked out.
+    pub(super) fn admits(&self, bytes: usize) -> bool {
+        self.work_bytes.update(|work| work + bytes);
+        !self.is_over_limit()
+    }
+
+    /// Whether some paths were left out, so that the rules have not seen them.
+    pub(super) fn is_over_limit(&self) -> bool {
+        self.work_bytes.get() > MAX_WORK_BYTES
     }
 
     /// The paths that a word might name. Unless [`Self::is_sure`], there may be others.
@@ -40,7 +69,11 @@ impl<'a> Folders<'a> {
             _ if word.is_literal() => PathBuf::from(&word.text),
             _ => PathBuf::from(after(["$PWD/", "${PWD}/"]).unwrap_or(&word.text)),
         };
-        self.now.iter().map(|folder| Target::new(&folder.join(&path), self.resolve)).collect()
+        let folders = self
+            .now
+            .iter()
+            .filter(|folder| self.admits(folder.as_os_str().len() + path.as_os_str().len()));
+        folders.map(|folder| Target::new(&folder.join(&path), self.resolve)).collect()
     }
 
     /// Whether the word names one of its `targets`, and nothing else.
@@ -53,9 +86,10 @@ impl<'a> Folders<'a> {
         let is_stale = |target: &Target| {
             // `/proc/self` is another process for the shell than for whoever resolves the path.
             target.written.starts_with("/proc")
-                || self.replaced.iter().any(|path| climbs || target.resolved.starts_with(path))
+                || (climbs && !self.replaced.is_empty())
+                || target.resolved.ancestors().any(|path| self.replaced.contains(path.as_os_str()))
         };
-        word.is_literal() && placed && !targets.iter().any(is_stale)
+        word.is_literal() && placed && !self.is_over_limit() && !targets.iter().any(is_stale)
     }
 
     /// Notes a `cd`. If it is `decisive`, the next steps run only if it succeeded.
@@ -84,7 +118,7 @@ impl<'a> Folders<'a> {
     }
 
     pub(super) fn replace(&mut self, targets: Vec<Target>) {
-        self.replaced.extend(targets.into_iter().map(|target| target.resolved));
+        self.replaced.extend(targets.into_iter().map(|target| target.resolved.into()));
     }
 }
 

@@ -96,6 +96,16 @@ impl<'a> Judge<'a> {
         if findings.suggested_rules.is_empty() {
             findings.suggest(format!("Bash({})", Wildcard::escape(line)));
         }
+        if self.folders.is_over_limit() {
+            let reason = "The command names too many paths to be checked.".to_owned();
+            if policy.guards_paths(Access::Read) || policy.guards_paths(Access::Write) {
+                findings.contest(reason);
+            } else {
+                findings.protected = Some(reason);
+            }
+            findings.changes = true;
+            findings.suggested_rules.clear();
+        }
         if let Some(cause) = script.unclear {
             policy.cannot_judge(
                 "Bash",
@@ -126,7 +136,7 @@ impl<'a> Judge<'a> {
             self.change_folder(command)
         } else if let Some(reading) = reading(command) {
             self.read(&reading)
-        } else if let Some(change) = change(command) {
+        } else if let Some(change) = change(command, &self.folders) {
             (!self.change(command, &change, &rules)).then(unlisted)
         } else {
             self.findings.changes = true;

@@ -13,6 +13,7 @@ use super::{
 };
 
 pub(super) const MISREAD: &str = "it can be read in two ways";
+pub(super) const NOT_ANALYSED: &str = "it has syntax that is not analysed";
 
 pub(super) struct Walker<'a> {
     pub(super) script: &'a mut Script,
@@ -109,7 +110,7 @@ impl<'a> Walker<'a> {
             "compound_statement" | "do_group" | "if_statement" | "elif_clause" | "else_clause"
             | "case_statement" | "case_item" => {}
             "function_definition" => self.script.unclear("it defines a function"),
-            _ => self.script.unclear("it has syntax that is not analysed"),
+            _ => self.script.unclear(NOT_ANALYSED),
         }
         let first = self.script.steps.len();
         let mut cursor = node.walk();
@@ -155,7 +156,7 @@ impl<'a> Walker<'a> {
         match node.kind() {
             "&" => self.script.irregular("a background job"),
             "||" => self.script.steps.push(Step::Rejoin),
-            "((" | "select" => self.script.unclear("it has syntax that is not analysed"),
+            "((" | "select" => self.script.unclear(NOT_ANALYSED),
             _ => {}
         }
     }

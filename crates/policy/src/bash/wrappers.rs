@@ -4,6 +4,7 @@ use super::{
     launchers::{SHELL_BY_DEFAULT, WRAPPERS, Wrapper, is_unfollowed},
     options::{Options, listed},
     script::{Command, Context, Script, Step},
+    syntax::NOT_ANALYSED,
     variables::{SETS_EXECUTED, is_executed, may_be_executed, sets_executed},
     word::Word,
 };
@@ -67,7 +68,7 @@ impl Script {
             }
             name if sets_executed(name, arguments) => self.unclear(SETS_EXECUTED),
             name if listed(KEYWORDS, name) => {
-                self.unclear("it has syntax that is not analysed");
+                self.unclear(NOT_ANALYSED);
                 self.run(arguments.to_vec(), input, inner);
             }
             name if listed(SUBSCRIPTERS, name) && evaluates_subscript(name, arguments) => {

@@ -82,7 +82,7 @@ impl HookVerdict {
     /// The verdict of a hook that raised, timed out or could not start. A guard that fails, blocks.
     pub fn from_failure(event: HookEvent, cause: &str) -> Self {
         let message = format!("A {event} hook failed: {cause}");
-        if decides_permission(event) || event == HookEvent::UserPromptSubmit {
+        if event.is_guard() {
             Self { failed: true, ..Self::blocking(event, Some(message)) }
         } else {
             Self { failed: true, system_messages: vec![message], ..Self::default() }
@@ -261,9 +261,10 @@ fn stop_reason(event: HookEvent, given: &Value) -> String {
     text(given).unwrap_or_else(|| format!("A {event} hook stopped the turn."))
 }
 
+/// Appends in place, as one hook can give tens of thousands of reasons.
 fn join(first: Option<String>, second: Option<String>) -> Option<String> {
     match (first, second) {
-        (Some(first), Some(second)) if first != second => Some(format!("{first}\n{second}")),
+        (Some(first), Some(second)) if first != second => Some(first + "\n" + &second),
         (first, second) => first.or(second),
     }
 }

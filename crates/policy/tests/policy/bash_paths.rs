@@ -375,3 +375,20 @@ fn a_protected_path_is_not_reached_through_an_expansion_or_the_root() {
             &["rm -rf vendor", "rm -rf build/*", "rm *.o", "rm -r {a,b}", "cat .clau*/a", "mv a ."],
         );
 }
+
+#[test]
+fn a_line_that_multiplies_its_paths_past_the_limit_needs_approval() {
+    let long = vec!["d".repeat(200); 15].join("/");
+    let lines = [
+        format!("cd {long} && cat {}.env", "a ".repeat(10_000)),
+        format!("cp {}.bashrc {}", "a ".repeat(10_000), long.repeat(50)),
+    ];
+    let lines = lines.each_ref().map(String::as_str);
+    Project::new().mode(AcceptEdits).allow("Bash").expect(Ask, "Bash", &lines);
+    Project::new().mode(BypassPermissions).expect(Run, "Bash", &lines);
+    Project::new().mode(BypassPermissions).deny("Read(.env)").expect(Ask, "Bash", &lines);
+
+    let files: String = (0..1_000).map(|number| format!("src/file-{number}.rs ")).collect();
+    let moving = format!("mv {files}src/deep && cat a");
+    Project::new().mode(AcceptEdits).expect(Run, "Bash", &[&moving]);
+}

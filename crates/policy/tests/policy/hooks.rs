@@ -251,3 +251,10 @@ fn a_hook_that_fails_closed_blocks_and_withholds_only_when_it_fails() {
     assert_eq!(closed(HookEvent::SessionStart).block, None);
     assert_eq!(HookVerdict::default().failing_closed(Stop), HookVerdict::default());
 }
+
+#[test]
+fn a_mebibyte_of_refusals_is_read_in_one_pass() {
+    let output = r#"{"decision":1}{"decision":2}"#.repeat(37_000);
+    let verdict = HookVerdict::from_command(PreToolUse, Some(0), &output, "");
+    assert_eq!(verdict.block.map(|reasons| reasons.lines().count()), Some(74_000));
+}

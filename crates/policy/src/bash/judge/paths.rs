@@ -20,6 +20,9 @@ use crate::{
 /// Shell options and a variable after which `*` matches more than is assumed here.
 const WIDER_GLOBS: &str = "dotglob globstar GLOBIGNORE";
 
+/// Programs whose arguments are only text, however much they look like paths.
+const PRINTERS: &str = "echo printf";
+
 impl<'a> Judge<'a> {
     /// A redirection is a read or a write like any other, whichever program it is for.
     pub(super) fn redirection(&mut self, access: Access, file: &Word) {
@@ -32,7 +35,7 @@ impl<'a> Judge<'a> {
         }
         let targets = self.guard(access, file, &[]);
         if !self.folders.is_sure(file, &targets) {
-            if policy.path_guards(access, "Bash").next().is_some() {
+            if policy.guards_paths(access) {
                 self.findings.contest(unknown_path(file));
             }
             if file.globs {
@@ -132,8 +135,7 @@ impl<'a> Judge<'a> {
 
     /// Looks at what a command may read beyond the paths that it spells out.
     pub(super) fn guard_shown_files(&mut self, command: &Command) {
-        let guards = |access| self.policy.path_guards(access, "Bash").next().is_some();
-        if !guards(Access::Read) && !guards(Access::Write) {
+        if !self.policy.guards_paths(Access::Read) && !self.policy.guards_paths(Access::Write) {
             return;
         }
         let mut words = command.assignments.iter().chain(&command.words);
@@ -141,20 +143,15 @@ impl<'a> Judge<'a> {
             self.findings.contest("The command changes which files a glob matches.".into());
         }
         if let Some(Reading { paths, deep, .. }) = shown_files(command) {
+            let extent = if deep { Extent::Tree } else { Extent::Itself };
             for word in &paths {
-                self.reach(
-                    Access::Read,
-                    word,
-                    if deep { Extent::Tree } else { Extent::Itself },
-                    &[],
-                );
+                self.reach(Access::Read, word, extent, &[]);
             }
-        } else if !command.is_transparent() && !listed("echo printf", &command.program()) {
+        } else if !command.is_transparent() && !listed(PRINTERS, &command.program()) {
             // Any other program's arguments need not be paths, so a variable among them says nothing.
             let is_pattern = |word: &&Word| {
                 let disguised = word.raw.contains("$'") && !word.is_literal();
-                let is_prose = word.text.contains(char::is_whitespace) || word.text.contains("://");
-                (disguised || (word.globs && !word.text.contains('$'))) && !is_prose
+                (disguised || (word.globs && !word.text.contains('$'))) && !is_prose(word)
             };
             for word in command.words.iter().skip(1).filter(is_pattern) {
                 self.reach(Access::Read, word, Extent::Itself, &[]);
@@ -165,15 +162,12 @@ impl<'a> Judge<'a> {
     /// Applies the rules for reading to what looks like a path among the arguments of any other program.
     pub(super) fn guard_arguments(&mut self, command: &Command) {
         let program = command.program();
-        if self.policy.path_guards(Access::Read, "Bash").next().is_none()
-            || listed("echo printf", &program)
-        {
+        if !self.policy.guards_paths(Access::Read) || listed(PRINTERS, &program) {
             return;
         }
         let all_are_files = takes_files(&program);
         for word in command.words.iter().skip(1) {
-            let is_prose = word.text.contains(char::is_whitespace) || word.text.contains("://");
-            if all_are_files || (word.text.contains(['/', '.']) && !is_prose) {
+            if all_are_files || (word.text.contains(['/', '.']) && !is_prose(word)) {
                 self.guard(Access::Read, word, &[]);
                 self.guard_last_part(word);
             }
@@ -195,8 +189,7 @@ impl<'a> Judge<'a> {
         targets.iter().find_map(|target| {
             let touch = Touch { access: Access::Read, tool: "Bash", target, resolve: self.resolve };
             self.policy.objection(touch, false).or_else(|| {
-                let rule =
-                    self.policy.guard_below(Access::Read, &target.resolved).filter(|_| deep)?;
+                let rule = self.policy.guard_below(&target.resolved).filter(|_| deep)?;
                 Some(format!("The command could read a file that {} covers.", excerpt(&rule.text)))
             })
         })
@@ -212,6 +205,10 @@ impl<'a> Judge<'a> {
         }
         targets
     }
+}
+
+fn is_prose(word: &Word) -> bool {
+    word.text.contains(char::is_whitespace) || word.text.contains("://")
 }
 
 fn unknown_path(word: &Word) -> String {
