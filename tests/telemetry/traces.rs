@@ -149,6 +149,15 @@ fn a_run_ends_well_without_waiting_out_a_collector_that_is_gone_or_silent() {
 }
 
 #[test]
+fn a_run_says_that_spans_overflowed_their_queue() {
+    let (machine, model, collector) = (Machine::new(), stepping([]), Collector::start());
+    let mut command = machine.agent(&model, &[]);
+    command.env("OTEL_BSP_MAX_QUEUE_SIZE", "1");
+    let ran = run(traced(&mut command, &collector));
+    assert!(ran.stderr.starts_with("fleet: the trace is incomplete"), "{}", ran.stderr);
+}
+
+#[test]
 fn a_resume_closes_the_spans_of_a_killed_process_and_counts_its_lost_call_once() {
     let (machine, collector) = (Machine::new(), Collector::start());
     let model = replying([

@@ -28,13 +28,7 @@ impl Chronicle {
         }
         let Fold { mut chronicle, now, cost, .. } = fold;
         // Subagents of one reply start in whichever order their guards clear them, and are shown in that of their calls.
-        let Self { steps, children, .. } = &mut chronicle;
-        children.sort_by_cached_key(|child| {
-            let id = Some(child.id.as_str());
-            steps.iter().position(
-                |step| matches!(&step.what, What::Tool(tool) if tool.subagent.as_deref() == id),
-            )
-        });
+        chronicle.children.sort_by_key(|child| child.step);
         chronicle.agent.id = agent.to_string();
         (chronicle.agent.updated_ms, chronicle.agent.cost_usd) = (now, cost.dollars());
         chronicle
@@ -139,6 +133,7 @@ impl Fold {
         let call = ModelCall {
             model: Some(reply.model.clone()),
             cost_usd: cost.map(Money::dollars),
+            cost: cost.unwrap_or_default(),
             input_tokens: usage.whole_input(),
             cached_tokens: usage.cache_read,
             output_tokens: usage.output,
@@ -146,7 +141,7 @@ impl Fold {
             text,
             error: None,
         };
-        self.cost += cost.unwrap_or_default();
+        self.cost += call.cost;
         self.end_call(call, Some(duration_ms));
         if matches!(sequel, Sequel::RunTools | Sequel::Continue(_)) {
             for call in calls {
@@ -162,20 +157,31 @@ impl Fold {
     }
 
     fn take_subagent(&mut self, Subagent { agent, call, name, description, .. }: Subagent) {
+        let step = self.unanswered(&call);
         self.with_tool(&call, |_, tool| tool.subagent = Some(agent.to_string()));
         let name = name.unwrap_or(description);
-        self.chronicle.children.push(Child { id: agent, name, asked_ms: self.now, ending: None });
+        self.chronicle.children.push(Child {
+            id: agent,
+            name,
+            step,
+            asked_ms: self.now,
+            ending: None,
+        });
     }
 
-    /// Changes the first call with this id that has no answer yet.
+    /// The step of the first call with this id that has no answer yet.
+    fn unanswered(&self, call: &str) -> Option<usize> {
+        let is_it = |Step { times, what }: &Step| {
+            times.ended_ms.is_none() && matches!(what, What::Tool(tool) if tool.call == call)
+        };
+        (self.turn..self.chronicle.steps.len()).find(|index| is_it(&self.chronicle.steps[*index]))
+    }
+
     fn with_tool(&mut self, call: &str, change: impl FnOnce(&mut Times, &mut ToolUse)) {
-        for step in self.chronicle.steps.iter_mut().skip(self.turn) {
-            if let Step { times: times @ Times { ended_ms: None, .. }, what: What::Tool(tool) } =
-                step
-                && tool.call == call
-            {
-                return change(times, tool);
-            }
+        if let Some(index) = self.unanswered(call)
+            && let Step { times, what: What::Tool(tool) } = &mut self.chronicle.steps[index]
+        {
+            change(times, tool);
         }
     }
 }

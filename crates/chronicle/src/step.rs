@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use fleet_protocol::{AgentId, Ending, Halt};
+use fleet_protocol::{AgentId, Ending, Halt, Money};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -24,12 +24,12 @@ impl Chronicle {
         for Step { times, what } in &mut self.steps {
             match what {
                 _ if !millis.contains(&times.at_ms) => *what = What::Note { text: String::new() },
-                What::Model(call) => costs.push(call.cost_usd.unwrap_or_default()),
+                What::Model(call) => costs.push(call.cost),
                 _ => {}
             }
         }
         self.agent.started_ms = self.agent.started_ms.max(*millis.start());
-        self.agent.cost_usd = costs.iter().fold(0.0, |sum, cost| sum + cost);
+        self.agent.cost_usd = costs.iter().copied().sum::<Money>().dollars();
         !costs.is_empty()
     }
 }
@@ -39,6 +39,8 @@ impl Chronicle {
 pub(crate) struct Child {
     pub(crate) id: AgentId,
     pub(crate) name: String,
+    /// The step of the call that started it.
+    pub(crate) step: Option<usize>,
     pub(crate) asked_ms: u64,
     pub(crate) ending: Option<Ending>,
 }
@@ -162,6 +164,9 @@ pub struct ModelCall {
     pub model: Option<String>,
     /// The price, if the usage arrived.
     pub cost_usd: Option<f64>,
+    /// The same, or zero, for sums that come out exact.
+    #[serde(skip)]
+    pub(crate) cost: Money,
     /// All input, cached or not.
     pub input_tokens: u64,
     /// The part of it that the cache gave.
@@ -187,7 +192,7 @@ pub struct ToolUse {
     pub input: Value,
     /// The input that a hook or the approver put in its place.
     pub rewritten_input: Option<Value>,
-    /// `allowed` or `denied`. Null if the call has not ended, never came before the guards, or was cut off by a crash.
+    /// `allowed` or `denied`. Null if the guards have not decided. A call that only reads has it once it has ended.
     pub decision: Option<&'static str>,
     /// `rules`, `hook` or `approver`.
     pub decided_by: Option<String>,
@@ -216,13 +221,13 @@ pub(crate) fn clip(text: &mut String, most: usize) {
 fn a_stretch_of_time_has_only_its_own_calls_and_their_cost() {
     let call = |at_ms| Step {
         times: Times { at_ms, waited_ms: 0, ended_ms: None },
-        what: What::Model(ModelCall { cost_usd: Some(at_ms as f64), ..ModelCall::default() }),
+        what: What::Model(ModelCall { cost: Money::from_cents(at_ms * 5), ..ModelCall::default() }),
     };
     let mut chronicle = Chronicle { steps: [1, 2, 4, 8].map(call).into(), ..Chronicle::default() };
     assert!(chronicle.keep_within(2..=4));
     assert_eq!(
         (chronicle.agent.cost_usd, chronicle.agent.started_ms, chronicle.steps.len()),
-        (6.0, 2, 4)
+        (0.3, 2, 4)
     );
     assert!(!chronicle.keep_within(5..=9));
 }

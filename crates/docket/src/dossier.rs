@@ -1,5 +1,7 @@
 //! The journals that a review's worker writes, beside the docket.
 
+use std::collections::HashMap;
+
 use fleet_api::ReviewStep;
 use fleet_bus::{Bus, BusError, Journal, read_journal};
 use fleet_forge::Address;
@@ -56,11 +58,12 @@ impl Dossier {
     }
 
     fn of(entries: Vec<Entry>) -> Self {
-        let mut dossier = Self::default();
+        let (mut dossier, mut places) = (Self::default(), HashMap::new());
         for entry in entries {
             match entry {
                 Entry::Step(step) => {
-                    match dossier.steps.iter_mut().find(|it| it.agent == step.agent) {
+                    let place = *places.entry(step.agent.clone()).or_insert(dossier.steps.len());
+                    match dossier.steps.get_mut(place) {
                         Some(known) => *known = ReviewStep { began_ms: known.began_ms, ..step },
                         None => dossier.steps.push(step),
                     }

@@ -17,6 +17,9 @@ use crate::connection::{CREDIT, DATA, MAX_FRAME_BYTES, Port, WINDOW, broken};
 /// The longest message. It has room for the largest file that Write takes.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
+/// So many paths fit a message, however long each is.
+const ITEMS_PER_MESSAGE: usize = 2_000;
+
 /// One conversation. Dropping both halves closes it, which cancels the work on the other side.
 pub struct Channel {
     /// To the other side.
@@ -58,6 +61,14 @@ impl Sender {
         }
         self.bytes(&bytes).await?;
         if bytes.len().is_multiple_of(MAX_FRAME_BYTES) { self.finish().await } else { Ok(()) }
+    }
+
+    /// Sends a list that may be too long for one message. An empty message ends it.
+    pub async fn send_list<T: Serialize>(&self, items: &[T]) -> io::Result<()> {
+        for part in items.chunks(ITEMS_PER_MESSAGE) {
+            self.send(&part).await?;
+        }
+        self.send(&[(); 0]).await
     }
 
     /// Sends part of a stream.
@@ -118,6 +129,18 @@ impl Receiver {
             if frame.len() < MAX_FRAME_BYTES {
                 return Ok(serde_json::from_slice(&bytes)?);
             }
+        }
+    }
+
+    /// All of a [list](Sender::send_list). It has no limit, so the other side must be trusted.
+    pub async fn receive_list<T: DeserializeOwned>(&mut self) -> io::Result<Vec<T>> {
+        let mut items = Vec::new();
+        loop {
+            let part: Vec<T> = self.receive().await?;
+            if part.is_empty() {
+                return Ok(items);
+            }
+            items.extend(part);
         }
     }
 

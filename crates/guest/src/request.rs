@@ -12,10 +12,10 @@ use fleet_protocol::{AgentId, Memory, Permissions};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::tree::{Stamp, Version};
+use crate::tree::Stamp;
 
 /// Both sides must have the same. The last number counts changes to the requests.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 
 /// How long either side waits for a sign of life before it gives the container up.
 pub const LEASE: Duration = Duration::from_secs(60);
@@ -55,8 +55,8 @@ pub enum Request {
     Hook(String, Value),
     /// Runs a program. Its input follows as a stream. [`ProgramOutput`]s come back.
     Run(Program),
-    /// Says what a folder held when both sides last agreed: `()`.
-    Adopt(PathBuf, Vec<(OsString, Version)>),
+    /// What a folder held when both sides last agreed follows as a [list](crate::Sender::send_list) of versions: `()`.
+    Adopt(PathBuf),
     /// Changes for a folder follow: a `Result<(), String>`.
     Push(PathBuf),
     /// Asks for a folder's changes, naming the files that are held in the caller's container: a stream of them.

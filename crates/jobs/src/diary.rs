@@ -16,7 +16,8 @@ use crate::lease::once_free;
 #[derive(Default)]
 struct Notes {
     /// The current round, and its steps' names.
-    round: (&'static str, Vec<String>),
+    stage: &'static str,
+    names: Vec<String>,
     steps: HashMap<usize, ReviewStep>,
     unwritten: Vec<Entry>,
     /// Those of every attempt.
@@ -46,13 +47,13 @@ impl Diary {
         let (notes, updated_ms) = (&mut *locked(&self.notes), now().0);
         let (index, status, reason) = match progress {
             Progress::Began(stage, names) => {
-                notes.round =
-                    (if stage == Stage::Reviewing { "reviewing" } else { "verifying" }, names);
+                notes.stage = if stage == Stage::Reviewing { "reviewing" } else { "verifying" };
+                notes.names = names;
                 return notes.steps.clear();
             }
             Progress::Assigned(index, agent, reviewer) => {
                 notes.reviewers.insert(reviewer.clone());
-                let (name, stage) = (notes.round.1[index].clone(), notes.round.0.to_owned());
+                let (name, stage) = (notes.names[index].clone(), notes.stage.to_owned());
                 let (agent, status) = (agent.to_string(), StepStatus::Running);
                 notes.steps.insert(
                     index,

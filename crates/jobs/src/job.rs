@@ -72,10 +72,9 @@ pub(crate) async fn run(
     };
     let outcome = within(case.job.review.place(), Box::pin(case.decide())).await;
     let outcome = outcome.unwrap_or_else(|error| after(&error, case.job.review.setbacks));
-    Box::pin(steps::salvage_spans(&shift, &case.job.review)).await;
-    if case.job.review.deaths > 0 && case.costs.is_empty() {
-        case.costs =
-            Box::pin(steps::salvage_costs(&shift, &case.job.review)).await.unwrap_or_default();
+    if case.job.review.deaths > 0 {
+        let salvaged = Box::pin(steps::salvage(&shift, &case.job.review)).await;
+        case.costs.extend(salvaged.unwrap_or_default());
     }
     // Once the attempt has ended, no other worker would export what this one dies with.
     fleet_telemetry::flush_briefly().await;
@@ -100,7 +99,7 @@ fn ceiling(rules: Rules) -> Ceiling {
     }
 }
 
-fn tally(findings: &[Earlier], posted: usize) -> Option<Tally> {
+fn tally(findings: &[Earlier], posted: usize) -> Tally {
     let mut tally =
         Tally { all: FindingCounts { posted, ..Default::default() }, ..Tally::default() };
     for finding in findings {
@@ -115,7 +114,7 @@ fn tally(findings: &[Earlier], posted: usize) -> Option<Tally> {
             .iter()
             .for_each(|it| count(tally.by_reviewer.entry(it.clone()).or_default()));
     }
-    Some(tally)
+    tally
 }
 
 /// What has made a review of `then` pointless.
@@ -199,17 +198,17 @@ impl Case<'_> {
         }
         if review.cause == Cause::Closing {
             let findings = as_announced.findings().await?;
-            let tally = tally(&findings, 0).filter(|_| !findings.is_empty());
+            let tally = (!findings.is_empty()).then(|| tally(&findings, 0));
             return Ok(Outcome { tally, ..Outcome::of(ReviewStatus::Complete) });
         }
         let pull = triage::look(&*forge, &self.job).await?;
-        if let Some(error) =
-            overtaken(if review.is_announced { &review.pull } else { &pull }, &pull)
+        if review.is_announced
+            && let Some(error) = overtaken(&review.pull, &pull)
         {
-            return match review.is_announced {
-                true => Ok(self.report(&as_announced, &error.into()).await),
-                false => Err(error.into()),
-            };
+            return Ok(self.report(&as_announced, &error.into()).await);
+        }
+        if !pull.is_open {
+            return Err(PullError::Closed.into());
         }
         let stage = self.stage(&forge, pull.clone());
         self.sighting = Some(Sighting { pull: pull.clone(), is_shadow: stage.is_shadow() });
@@ -252,7 +251,9 @@ impl Case<'_> {
     ) -> Result<Outcome, JobError> {
         let (shift, review, interrupt) = (self.shift, &self.job.review, CancellationToken::new());
         let (announced, diary) = tokio::join!(planned.announce(), Diary::open(shift.bus(), review));
-        let (diary, mut overtaken_by) = (announced.map_err(JobError::from).and(Ok(diary?))?, None);
+        let diary = diary?;
+        announced?;
+        let mut overtaken_by = None;
         let watching = async {
             while overtaken_by.is_none() && self.doubts.changed().await.is_ok() {
                 overtaken_by = forge.describe().await.ok().and_then(|now| overtaken(pull, &now));
@@ -283,7 +284,7 @@ impl Case<'_> {
             Status::Partial => ReviewStatus::Partial,
             Status::Failed => ReviewStatus::Failed,
         };
-        let tally = published?.and_then(|delivery| tally(&delivery.findings, delivery.posted));
+        let tally = published?.map(|delivery| tally(&delivery.findings, delivery.posted));
         let missed = report.files.iter().find(|file| file.status == FileStatus::Unreviewed);
         let cause =
             missed.and_then(|file| Some(format!(" {}: {}", file.path, file.reason.as_ref()?)));

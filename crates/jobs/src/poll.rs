@@ -58,35 +58,33 @@ fn second(moment: Moment) -> i64 {
 
 impl Round<'_> {
     /// Tells of the pull requests that were active `since`, and of the comments that came after those already `read`.
+    ///
+    /// Comments come last, so that a token that cannot read them still finds every push and close.
     async fn report_on(
         &mut self,
         repository: &str,
         since: Moment,
         read: Moment,
     ) -> Result<(), JobError> {
-        let forges = &self.shift.forges;
         self.requests += 1;
-        for (address, pull) in forges.active_pulls(&self.server, repository, second(since)).await? {
+        let active =
+            self.shift.forges.active_pulls(&self.server, repository, second(since)).await?;
+        for (address, pull) in &active {
             self.missing.retain(|other| !other.url.eq_ignore_ascii_case(&address.url));
-            let may_have_comments = pull.updated >= second(read);
-            self.tell(Signal::of(address.clone(), News::Changed(pull))).await?;
-            if may_have_comments {
-                self.requests += 1;
-                for Request { key, by, written } in forges.requests(&address, second(read)).await? {
-                    let written = Some(Moment(written.cast_unsigned() * 1_000));
-                    self.tell(Signal {
-                        key: Some(key),
-                        written,
-                        ..Signal::of(address.clone(), News::Asked(by))
-                    })
-                    .await?;
-                }
-            }
+            self.tell(Signal::of(address.clone(), News::Changed(pull.clone()))).await?;
         }
+        self.report_closes(repository).await?;
+        for (address, _) in active.iter().filter(|(_, pull)| pull.updated >= second(read)) {
+            self.report_comments(address, read).await?;
+        }
+        Ok(())
+    }
+
+    async fn report_closes(&mut self, repository: &str) -> Result<(), JobError> {
         let is_here = |pull: &mut Address| pull.repository.eq_ignore_ascii_case(repository);
         for address in Vec::from_iter(self.missing.extract_if(.., is_here)) {
             self.requests += 1;
-            let pull = match forges.open(&address.url)?.describe().await {
+            let pull = match self.shift.forges.open(&address.url)?.describe().await {
                 // It was deleted.
                 Err(error) if error.is_denied() => continue,
                 pull => pull?,
@@ -94,6 +92,18 @@ impl Round<'_> {
             if !pull.is_open {
                 self.tell(Signal::of(address, News::Changed(pull))).await?;
             }
+        }
+        Ok(())
+    }
+
+    async fn report_comments(&mut self, address: &Address, since: Moment) -> Result<(), JobError> {
+        self.requests += 1;
+        for Request { key, by, written } in
+            self.shift.forges.requests(address, second(since)).await?
+        {
+            let written = Some(Moment(written.cast_unsigned() * 1_000));
+            let signal = Signal::of(address.clone(), News::Asked(by));
+            self.tell(Signal { key: Some(key), written, ..signal }).await?;
         }
         Ok(())
     }

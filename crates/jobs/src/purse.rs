@@ -32,11 +32,11 @@ pub(crate) struct Purse {
     whole: ScopeId,
     attempt: ScopeId,
     shared: [ScopeId; 3],
-    /// The largest.
+    /// The one that needs the most room.
     shortage: Mutex<Option<Shortage>>,
 }
 
-/// A reviewer's name is never this, as it holds no colon.
+/// The colon keeps it apart from the reviewers' scopes, whose names cannot hold one.
 pub(crate) fn attempt_scope(review: &Review, attempt: u32) -> ScopeId {
     review.scope().part(format!("attempt:{attempt}"))
 }

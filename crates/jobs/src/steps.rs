@@ -36,15 +36,21 @@ pub(crate) async fn bury_earlier_attempts(shift: &Shift, review: &Review) -> Res
     Ok(())
 }
 
-/// Exports what dead workers had not, of the steps that this attempt has not taken up.
-pub(crate) async fn salvage_spans(shift: &Shift, review: &Review) -> Option<()> {
-    let place = review.place().filter(|_| review.deaths > 0)?;
-    let steps = Dossier::read(shift.bus(), review).await.ok()?.steps;
-    let agents = Vec::from_iter(steps.into_iter().map(|step| AgentId::new(step.agent)));
-    let provider = shift.shop.config.endpoint.provider.name();
-    let salvager = Salvager { bus: shift.bus(), budget: &shift.link, provider };
-    salvager.salvage_left(&agents, place, review.updated).await;
-    Some(())
+/// Exports the spans that dead workers had not, of the steps that this attempt has not taken up, and gives what all
+/// attempts have cost.
+pub(crate) async fn salvage(
+    shift: &Shift,
+    review: &Review,
+) -> Result<BTreeMap<String, Money>, JobError> {
+    let steps = Dossier::read(shift.bus(), review).await?.steps;
+    if let Some(place) = review.place() {
+        let agents = Vec::from_iter(steps.iter().map(|step| AgentId::new(step.agent.as_str())));
+        let provider = shift.shop.config.endpoint.provider.name();
+        let salvager = Salvager { bus: shift.bus(), budget: &shift.link, provider };
+        salvager.salvage_left(&agents, place, review.updated).await;
+    }
+    let reviewers = steps.into_iter().map(|step| step.reviewer).collect();
+    costs_of(&Purse::new(shift, review), reviewers).await
 }
 
 async fn costs_of(
@@ -57,16 +63,6 @@ async fn costs_of(
         costs.insert(reviewer, spend.total());
     }
     Ok(costs)
-}
-
-/// What dead workers spent, for an attempt that ends with no steps of its own.
-pub(crate) async fn salvage_costs(
-    shift: &Shift,
-    review: &Review,
-) -> Result<BTreeMap<String, Money>, JobError> {
-    let steps = Dossier::read(shift.bus(), review).await?.steps;
-    costs_of(&Purse::new(shift, review), steps.into_iter().map(|step| step.reviewer).collect())
-        .await
 }
 
 pub(crate) async fn carry_out(

@@ -1,6 +1,6 @@
 //! Writes to a board so that each thing lands once. No forge takes an idempotency key, so every retry reads back first.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::collections::VecDeque;
 
 use fleet_forge::{Board, Draft, Forge, ForgeError, Pull, Retries, State};
 use fleet_review::{Report, Standing};
@@ -15,14 +15,14 @@ use crate::{
 /// GitHub's limit.
 const MAX_STATUS_BYTES: usize = 140;
 
-pub(crate) struct Poster {
-    pub(crate) board: Arc<dyn Board>,
-    pub(crate) forge: Arc<dyn Forge>,
-    pub(crate) pull: Pull,
-    pub(crate) secrets: Arc<Secrets>,
+pub(crate) struct Poster<'a> {
+    pub(crate) board: &'a dyn Board,
+    pub(crate) forge: &'a dyn Forge,
+    pub(crate) pull: &'a Pull,
+    pub(crate) secrets: &'a Secrets,
 }
 
-impl Poster {
+impl Poster<'_> {
     pub(crate) async fn recall(&self) -> Result<Recalled, ForgeError> {
         let (mut comments, author) = (self.board.own_comments().await?, &self.pull.author);
         // Forges let an author resolve threads, and an outsider must not dismiss what blocks their own change.
@@ -40,7 +40,7 @@ impl Poster {
     }
 
     pub(crate) async fn set_status(&self, state: State, words: &str) -> Result<(), ForgeError> {
-        self.board.set_status(&self.pull, state, &clip(words, MAX_STATUS_BYTES)).await
+        self.board.set_status(self.pull, state, &clip(words, MAX_STATUS_BYTES)).await
     }
 
     /// Edits the summary that was `recalled`, or posts the first.
@@ -52,7 +52,7 @@ impl Poster {
         report: Option<&Report>,
     ) -> Result<(), ForgeError> {
         let memory = Memory { head: self.pull.head.clone(), ..memory.clone() };
-        let body = summary::text(headline, &memory, report, &self.secrets);
+        let body = summary::text(headline, &memory, report, self.secrets);
         let (mut existing, mut retries) = (recalled.summary.clone(), Retries::default());
         loop {
             if let Some(summary) = existing {

@@ -69,10 +69,10 @@ impl Stage {
             Ok::<_, PullError>((settings, fingerprints, Anchors::of(&change.files), change))
         })
         .await?;
-        if settings.is_shadow && self.poster.is_some() {
-            self.show_to(Audience::Shadow);
+        if settings.is_shadow && self.audience == Audience::Pull {
+            self.audience = Audience::Shadow;
         }
-        let memory = match &self.poster {
+        let memory = match self.poster() {
             Some(poster) => poster.recall().await?.memory,
             None => Memory::default(),
         };
@@ -138,7 +138,7 @@ impl PullReview {
 
     /// Sets a pending status and writes the summary. That proves the right to post, so call it before spending.
     pub async fn announce(&self) -> Result<(), PullError> {
-        let Some(poster) = &self.stage.poster else { return Ok(()) };
+        let Some(poster) = self.stage.poster() else { return Ok(()) };
         step("post pending status", async {
             poster.set_status(State::Pending, "Reviewing.").await?;
             let (recalled, headline) = (poster.recall().await?, "The review has not ended yet.");
@@ -160,21 +160,21 @@ impl PullReview {
     }
 
     async fn post(&self, report: &mut Report) -> Result<Option<Delivery>, PullError> {
-        let (Stage { forge, pull, poster, shadow, is_shadow, name, .. }, planned) =
-            (&self.stage, &self.planned);
+        let Self { stage, planned, .. } = self;
+        let Stage { forge, pull, shadow, name, .. } = stage;
         planned.settings.sift(report);
-        let Some(poster) = poster else { return Ok(None) };
+        let Some(poster) = stage.poster() else { return Ok(None) };
         // Gitea counts a comment's line in the newest commit, whichever it is told.
         match forge.describe().await? {
             now if now.head != pull.head => return Err(PullError::Superseded),
-            now if !now.is_open && !is_shadow => return Err(PullError::Closed),
+            now if !now.is_open && !stage.is_shadow() => return Err(PullError::Closed),
             _ => {}
         }
         let (mut memory, allowed) = (planned.memory.clone(), &planned.settings.allowed);
         let drafter = Drafter {
             anchors: &planned.anchors,
             suggestions: poster.board.suggestions(),
-            secrets: &poster.secrets,
+            secrets: poster.secrets,
             head: &pull.head,
         };
         memory.follow_earlier(report);
@@ -206,7 +206,7 @@ impl PullReview {
             open: count(Standing::Open),
             fixed: count(Standing::Fixed),
             dismissed: count(Standing::Dismissed),
-            shadow: is_shadow.then(|| shadow.name()),
+            shadow: stage.is_shadow().then(|| shadow.drawer.name()),
             findings: memory.findings(),
         }))
     }

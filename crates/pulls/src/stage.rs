@@ -22,9 +22,8 @@ pub enum Audience {
 pub struct Stage {
     pub(crate) forge: Arc<dyn Forge>,
     pub(crate) pull: Pull,
-    pub(crate) poster: Option<Poster>,
-    pub(crate) shadow: Arc<dyn Drawer>,
-    pub(crate) is_shadow: bool,
+    pub(crate) audience: Audience,
+    pub(crate) shadow: Shadow,
     pub(crate) name: Option<String>,
     secrets: Arc<Secrets>,
 }
@@ -38,11 +37,9 @@ impl Stage {
         audience: Audience,
         shadow: Arc<dyn Drawer>,
     ) -> Self {
-        let secrets = around.secrets.clone();
-        let mut stage =
-            Self { forge, pull, poster: None, shadow, is_shadow: false, name: None, secrets };
-        stage.show_to(audience);
-        stage
+        let (url, suggestions) = (forge.url().to_owned(), forge.suggestions());
+        let shadow = Shadow { drawer: shadow, url, suggestions };
+        Self { forge, pull, audience, shadow, name: None, secrets: around.secrets.clone() }
     }
 
     /// Names the review, so that its cost counts once however often it is published.
@@ -51,32 +48,30 @@ impl Stage {
         Self { name: Some(review.to_owned()), ..self }
     }
 
-    pub(crate) fn show_to(&mut self, audience: Audience) {
-        let (url, suggestions) = (self.forge.url().to_owned(), self.forge.suggestions());
-        self.is_shadow = audience == Audience::Shadow;
-        let board: Arc<dyn Board> = match self.is_shadow {
-            true => Arc::new(Shadow { drawer: self.shadow.clone(), url, suggestions }),
-            false => self.forge.clone(),
+    /// Gives nothing if only the caller is shown the review.
+    pub(crate) fn poster(&self) -> Option<Poster<'_>> {
+        let board: &dyn Board = match self.audience {
+            Audience::Caller => return None,
+            Audience::Shadow => &self.shadow,
+            Audience::Pull => &*self.forge,
         };
-        let (forge, pull, secrets) = (self.forge.clone(), self.pull.clone(), self.secrets.clone());
-        self.poster =
-            (audience != Audience::Caller).then_some(Poster { board, forge, pull, secrets });
+        Some(Poster { board, forge: &*self.forge, pull: &self.pull, secrets: &self.secrets })
     }
 
     /// Whether the pull request is left as it is.
     pub fn is_shadow(&self) -> bool {
-        self.is_shadow
+        self.audience == Audience::Shadow
     }
 
     /// The findings of all its reviews, as they stand now.
     pub async fn findings(&self) -> Result<Vec<Earlier>, ForgeError> {
-        let Some(poster) = &self.poster else { return Ok(Vec::new()) };
+        let Some(poster) = self.poster() else { return Ok(Vec::new()) };
         Ok(poster.recall().await?.memory.findings())
     }
 
     /// Says why there is no result, in the summary and perhaps in a status. A status that cannot be set is not green either.
     pub async fn tell(&self, status: Option<(State, &str)>, why: &str) -> Result<(), ForgeError> {
-        let Some(poster) = &self.poster else { return Ok(()) };
+        let Some(poster) = self.poster() else { return Ok(()) };
         if let Some((state, words)) = status {
             let _ = poster.set_status(state, words).await;
         }

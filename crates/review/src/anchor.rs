@@ -21,6 +21,30 @@ struct Passage<'a> {
     ends: Vec<usize>,
 }
 
+/// Tells which of a quote's places is meant: the least. Each field counts for more than those below it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    misses_the_number: bool,
+    /// A removed line and a kept one can have the same number.
+    has_it_as_an_old_number: bool,
+    is_unchanged: bool,
+    is_outside_the_diff: bool,
+    side: Side,
+    distance: u32,
+}
+
+/// The numbered lines that each of a file's hunks has on one side.
+pub(crate) fn hunks_on(side: Side, file: &FileDiff) -> impl Iterator<Item = Vec<(u32, &str)>> {
+    file.hunks.iter().map(move |hunk| {
+        let on_side = hunk.lines.iter().filter_map(|line| match (side, line.kind) {
+            (Side::New, LineKind::Removed) | (Side::Old, LineKind::Added) => None,
+            (Side::New, _) => Some((line.new, line.text.as_str())),
+            (Side::Old, _) => Some((line.old, line.text.as_str())),
+        });
+        on_side.collect()
+    })
+}
+
 pub(crate) fn squeeze(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|c| !c.is_whitespace() && *c != '\u{feff}')
 }
@@ -142,34 +166,25 @@ fn anchor_as_quoted(
     diffs: &[&FileDiff],
     text: Option<&str>,
 ) -> Result<Finding, &'static str> {
-    let hunks = || diffs.iter().flat_map(|file| &file.hunks);
     let numbers = |kind| -> BTreeSet<_> {
-        let of_kind = hunks().flat_map(|hunk| &hunk.lines).filter(|line| line.kind == kind);
+        let hunks = diffs.iter().flat_map(|file| &file.hunks);
+        let of_kind = hunks.flat_map(|hunk| &hunk.lines).filter(|line| line.kind == kind);
         of_kind.map(|line| if kind == LineKind::Removed { line.old } else { line.new }).collect()
     };
     let (added, removed, context) =
         (numbers(LineKind::Added), numbers(LineKind::Removed), numbers(LineKind::Context));
-    let hunk_passages = |side, other_side| {
-        hunks().map(move |hunk| {
-            let lines = hunk.lines.iter().filter(|line| line.kind != other_side);
-            Passage::new(
-                side,
-                lines
-                    .map(|line| {
-                        (if side == Side::Old { line.old } else { line.new }, line.text.as_str())
-                    })
-                    .collect(),
-            )
-        })
+    let hunk_passages = |side| {
+        let hunks = diffs.iter().flat_map(move |file| hunks_on(side, file));
+        hunks.map(move |lines| Passage::new(side, lines))
     };
     // Reading a link gives its target's text, not the line that changed.
     let mut passages: Vec<_> =
         match text.filter(|_| diffs.iter().all(|file| file.new_mode != Some(Mode::Symlink))) {
             Some(text) => vec![Passage::new(Side::New, (1..).zip(text.lines()).collect())],
             None if diffs.is_empty() => return Err(NO_SUCH_FILE),
-            None => hunk_passages(Side::New, LineKind::Removed).collect(),
+            None => hunk_passages(Side::New).collect(),
         };
-    passages.extend(hunk_passages(Side::Old, LineKind::Added));
+    passages.extend(hunk_passages(Side::Old));
 
     let touches = |lines: &BTreeSet<u32>, span: &RangeInclusive<u32>| {
         lines.range(span.clone()).next().copied()
@@ -183,33 +198,28 @@ fn anchor_as_quoted(
             let shown = changed.or(touches(&context, &span));
             let distance =
                 span.start().saturating_sub(claim.line).max(claim.line.saturating_sub(*span.end()));
-            let rank = (
-                distance > 0,
-                passage.side == Side::Old && distance == 0,
-                changed.is_none(),
-                shown.is_none(),
-                passage.side,
+            let rank = Rank {
+                misses_the_number: distance > 0,
+                has_it_as_an_old_number: passage.side == Side::Old && distance == 0,
+                is_unchanged: changed.is_none(),
+                is_outside_the_diff: shown.is_none(),
+                side: passage.side,
                 distance,
-            );
-            let is_shown = passage.side == Side::Old && removed.contains(&claim.line)
-                || passage.side == Side::New
-                    && (added.contains(&claim.line) || context.contains(&claim.line));
+            };
+            let is_shown = match passage.side {
+                Side::Old => removed.contains(&claim.line),
+                Side::New => added.contains(&claim.line) || context.contains(&claim.line),
+            };
             let line = if distance == 0 && (is_shown || shown.is_none()) {
                 claim.line
             } else {
                 shown.unwrap_or(*span.start())
             };
-            (passage.side == Side::New || changed.is_some()).then_some((
-                rank,
-                passage,
-                span,
-                line,
-                shown.is_some(),
-            ))
+            (passage.side == Side::New || changed.is_some()).then_some((rank, passage, span, line))
         });
         ranked.min_by_key(|(rank, ..)| *rank)
     };
-    let (_, passage, span, line, in_diff) =
+    let (rank, passage, span, line) =
         readings(&claim.quote).find_map(best_for).ok_or("its quote is not in the code")?;
     Ok(Finding {
         path: claim.path.clone(),
@@ -228,7 +238,7 @@ fn anchor_as_quoted(
         suggestion: passage.suggestion(&span, claim),
         earlier: None,
         mark: passage.mark(&span, line),
-        in_diff,
+        in_diff: !rank.is_outside_the_diff,
         part: 0,
     })
 }

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use fleet_diff::{FileDiff, LineKind};
+use fleet_diff::FileDiff;
 use fleet_git::{Comparison, GitError, MAX_FILE_BYTES};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Dropped, Finding, Mark, Plan, Severity, Side, anchor,
+    Dropped, Finding, Mark, Plan, Severity, Side,
+    anchor::{self, hunks_on},
     claim::Claim,
     merge::{alike, words},
 };
@@ -66,25 +67,13 @@ pub(crate) struct Traced {
     now: Option<Finding>,
 }
 
-/// The lines of a file's hunks on one side.
-fn passages(file: &FileDiff, side: Side) -> impl Iterator<Item = Vec<(u32, &str)>> {
-    file.hunks.iter().map(move |hunk| {
-        let on_side = hunk.lines.iter().filter_map(|line| match (side, line.kind) {
-            (Side::New, LineKind::Removed) | (Side::Old, LineKind::Added) => None,
-            (Side::New, _) => Some((line.new, line.text.as_str())),
-            (Side::Old, _) => Some((line.old, line.text.as_str())),
-        });
-        on_side.collect()
-    })
-}
-
 impl Earlier {
     /// Its file, under the name that it has now. That is not known for one which was both added and renamed.
     fn path_among<'a>(&'a self, trees: &'a Comparison, files: &'a [FileDiff]) -> Option<&'a str> {
         let named = files.iter().find(|file| file.path == self.path);
         let renamed = || files.iter().find(|file| file.previous_path() == Some(&self.path));
         let holds_it = |file: &&FileDiff| {
-            passages(file, self.side).any(|lines| self.mark.find(&lines).iter().any(|hit| hit.2))
+            hunks_on(self.side, file).any(|lines| self.mark.is_in_place_among(&lines))
         };
         match named.or_else(renamed) {
             Some(file) => Some(&file.path),
@@ -99,12 +88,11 @@ impl Earlier {
         let diffs: Vec<_> = files.iter().filter(|file| file.path == path).collect();
         let whole = text.filter(|_| self.side == Side::New);
         let whole = whole.map(|text| (1..).zip(text.lines()).collect());
-        let hits = (diffs.iter().flat_map(|file| passages(file, self.side)).chain(whole))
+        let hits = (diffs.iter().flat_map(|file| hunks_on(self.side, file)).chain(whole))
             .flat_map(|lines| self.mark.find(&lines));
-        let (line, quote, _) =
-            hits.min_by_key(|(line, _, is_in_place)| (!is_in_place, line.abs_diff(self.line)))?;
+        let hit = hits.min_by_key(|hit| (!hit.is_in_place, hit.line.abs_diff(self.line)))?;
         let Self { severity, title, body, reviewers, .. } = self.clone();
-        let (path, quote) = (path.to_owned(), quote.to_owned());
+        let (path, line, quote) = (path.to_owned(), hit.line, hit.text.to_owned());
         let claim = Claim { path, line, quote, severity, title, body, suggestion: None };
         Some(Finding { reviewers, ..anchor::anchor(&claim, &diffs, text).ok()? })
     }
@@ -122,7 +110,7 @@ fn follow_into_skipped<'a>(
         let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default());
         let lines = Vec::from_iter((1..).zip(text.lines()));
         for (finding, path) in findings.iter().zip(&mut *paths) {
-            if path.is_none() && finding.mark.find(&lines).iter().any(|hit| hit.2) {
+            if path.is_none() && finding.mark.is_in_place_among(&lines) {
                 *path = Some(place);
             }
         }

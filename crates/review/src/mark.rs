@@ -17,6 +17,14 @@ pub struct Mark {
     below: String,
 }
 
+/// A line that has a mark's content.
+pub(crate) struct Hit<'a> {
+    pub(crate) line: u32,
+    pub(crate) text: &'a str,
+    /// Whether it has the same neighbours on some side.
+    pub(crate) is_in_place: bool,
+}
+
 fn short(lines: &[(u32, &str)]) -> String {
     digest(lines.iter().map(|(_, text)| squeeze(text).collect::<String>()))[..DIGITS].to_owned()
 }
@@ -34,10 +42,16 @@ impl Mark {
         self.above == other.above || self.below == other.below
     }
 
-    /// Each line with this content, and whether it has the same neighbours on some side.
-    pub(crate) fn find<'a>(&self, lines: &[(u32, &'a str)]) -> Vec<(u32, &'a str, bool)> {
+    pub(crate) fn find<'a>(&self, lines: &[(u32, &'a str)]) -> Vec<Hit<'a>> {
         let same = (0..lines.len()).filter(|index| short(&lines[*index..=*index]) == self.line);
-        same.map(|at| (lines[at].0, lines[at].1, self.shares_a_side(&Self::of(lines, at))))
-            .collect()
+        let hit = |index: usize| {
+            let (line, text) = lines[index];
+            Hit { line, text, is_in_place: self.shares_a_side(&Self::of(lines, index)) }
+        };
+        same.map(hit).collect()
+    }
+
+    pub(crate) fn is_in_place_among(&self, lines: &[(u32, &str)]) -> bool {
+        self.find(lines).iter().any(|hit| hit.is_in_place)
     }
 }

@@ -34,7 +34,8 @@ fn plain(text: &str) -> String {
         }
         escaped.push(c);
         // Forges find mentions, references and addresses after they have undone escapes. A word joiner breaks them.
-        if "@#!:".contains(c) || (c == '.' && escaped.to_lowercase().ends_with("www.")) {
+        let ending = &escaped.as_bytes()[escaped.len().saturating_sub("www.".len())..];
+        if "@#!:".contains(c) || ending.eq_ignore_ascii_case(b"www.") {
             escaped.push('\u{2060}');
         }
     }
@@ -149,6 +150,12 @@ mod tests {
             "Call `a<b>()` for @\u{2060}team: see \\#\u{2060}12"
         );
         assert_eq!(prose("/merge\n```js\nx`\n```"), "\\/merge\n\n```\nx`\n```\n");
+    }
+
+    #[test]
+    fn an_address_is_broken_after_any_length_of_text() {
+        let dots = "é.".repeat(500_000);
+        assert!(plain(&format!("{dots}wWw.a.b")) == format!("{dots}wWw.\u{2060}a.b"));
     }
 
     proptest! {

@@ -2,9 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
+use fleet_bus::locked;
 use fleet_protocol::{ToolCall, ToolOutput, ToolStatus};
 use fleet_tools::{ToolContext, Toolbox, Workspace};
 use futures::{StreamExt, stream};
@@ -43,7 +44,7 @@ impl Replays {
     }
 
     fn answer_to(&self, call: &ToolCall) -> Arc<OnceCell<Gist>> {
-        let mut answers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut answers = locked(&self.0);
         answers.entry(format!("{} {}", call.name, call.input)).or_default().clone()
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a round of steps. A step is one agent, named by what it is asked, so that a later run can take it up.
 
 use std::{
+    collections::HashMap,
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
@@ -105,7 +106,7 @@ impl Runner<'_> {
             steps.iter().map(|step| step.name.clone()).collect(),
         ));
         // Two parts with the same text are the same step, which cannot run twice at once.
-        let mut twins = std::collections::HashMap::<String, usize>::new();
+        let mut twins = HashMap::<String, usize>::new();
         let runs = steps.iter().enumerate().map(|(index, step)| {
             let spec = serde_json::json!([
                 step.spec.model,

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     io,
     path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use bollard::{
@@ -28,6 +28,7 @@ use crate::{
     SandboxError,
     blueprint::{Blueprint, GUEST_FOLDER},
     error::could_not,
+    locked,
     plan::Plan,
     proxy,
     sandboxes::{Ready, Shared},
@@ -88,7 +89,7 @@ impl Container {
         let output = streams.output.map_err(io::Error::other).map(move |part| match part? {
             LogOutput::StdOut { message } => io::Result::Ok(message),
             other => {
-                let mut words = words.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut words = locked(&words);
                 let room = MAX_LAST_WORDS_BYTES - words.len();
                 words.extend(other.into_bytes().iter().take(room));
                 Ok(bytes::Bytes::new())
@@ -190,7 +191,7 @@ impl Container {
         if self.is_alive() {
             return SandboxError::Failed(step, error.to_string());
         }
-        let words = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);
+        let words = locked(&self.last_words);
         SandboxError::Lost(match String::from_utf8_lossy(&words).lines().next() {
             Some(words) => format!("{}, perhaps for lack of memory", words.escape_debug()),
             None => "it was killed, or the engine went away".to_owned(),

@@ -7,7 +7,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -21,15 +21,8 @@ use futures::future::join_all;
 use tempfile::TempDir;
 
 use crate::{
-    SandboxError,
-    container::Container,
-    error::{blocking, could_not},
-    git::Git,
-    history::History,
-    landing::Landing,
-    protection::Protection,
-    sandboxes::Shared,
-    worktree::Worktree,
+    SandboxError, blocking, container::Container, error::could_not, git::Git, history::History,
+    landing::Landing, locked, protection::Protection, sandboxes::Shared, worktree::Worktree,
 };
 
 /// How often a container tries to join a copy whose other containers keep going away.
@@ -202,10 +195,10 @@ impl WorkspaceCopy {
                 Sandboxing::Scratch => Selection::everything(),
                 Sandboxing::Shared | Sandboxing::Worktree => self.shared.selection(folder).await,
             };
-            let (agreed, sender) = (lock(landing).versions(), landing.clone());
+            let (agreed, sender) = (locked(landing).versions(), landing.clone());
             let pushed =
-                push(to, folder, move |output| lock(&sender).push(selection, output)).await;
-            notes.extend(pushed.inspect_err(|_| lock(landing).roll_back(agreed))?);
+                push(to, folder, move |output| locked(&sender).push(selection, output)).await;
+            notes.extend(pushed.inspect_err(|_| locked(landing).roll_back(agreed))?);
         }
         Ok(())
     }
@@ -283,10 +276,6 @@ impl WorkspaceCopy {
     }
 }
 
-fn lock(landing: &Mutex<Landing>) -> MutexGuard<'_, Landing> {
-    landing.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Has `send` write changes for a folder of the container.
 pub(crate) async fn push<T: Send + 'static>(
     to: &Container,
@@ -320,14 +309,16 @@ async fn pull(
     let mut notes = Vec::new();
     let pulled = async {
         if is_new_keeper {
-            let adopt = Request::Adopt(folder.to_owned(), lock(&landing).versions());
-            from.open(&adopt).await?.receiver.receive::<()>().await?;
+            let agreed = locked(&landing).versions();
+            let mut channel = from.open(&Request::Adopt(folder.to_owned())).await?;
+            channel.sender.send_list(&agreed).await?;
+            channel.receiver.receive::<()>().await?;
         }
         let channel = from.open(&request).await?;
         let taken;
         (taken, notes) = blocking(move || {
             let mut notes = Vec::new();
-            Ok((lock(&landing).pull(&mut channel.receiver.blocking(), &mut notes), notes))
+            Ok((locked(&landing).pull(&mut channel.receiver.blocking(), &mut notes), notes))
         })
         .await?;
         taken

@@ -1,6 +1,6 @@
 //! Why there is no sandbox, and how to mend that.
 
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
 /// A sandbox cannot be had, or has been lost. Nothing runs on the host instead.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -48,11 +48,4 @@ pub(crate) fn could_not<E: std::error::Error>(step: &'static str) -> impl Fn(E) 
 
 pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-/// Runs blocking work off the async threads.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

@@ -105,7 +105,7 @@ impl Landing {
         self.protection.outdate();
         let selection = selection.without(self.protection.withheld.clone());
         let left_out = self.tree.send_changes(&selection, output)?;
-        let cause = format!("unreadable or over {} MiB", MAX_FILE_BYTES >> 20);
+        let cause = why_left_out();
         Ok((!left_out.is_empty())
             .then(|| format!("Not copied into the sandbox ({cause}): {}.", list(&left_out))))
     }
@@ -159,15 +159,17 @@ impl Landing {
         Some(kept.err().unwrap_or(refusal))
     }
 
+    /// Applies the links whose targets have come. One whose path has changed since waits no longer.
     fn retry_links(&mut self) {
         for (path, (agreed, link)) in std::mem::take(&mut self.dangling) {
-            let still_waits = self.tree.version(&path) == agreed
-                && (!self.protection.leads_to_a_copied_file(
-                    Path::new(&path),
-                    &link.bytes,
-                    &self.tree,
-                ) || self.apply(&path, Some(&link)).is_err());
-            self.dangling.extend(still_waits.then_some((path, (agreed, link))));
+            if self.tree.version(&path) != agreed {
+                continue;
+            }
+            let has_target =
+                self.protection.leads_to_a_copied_file(Path::new(&path), &link.bytes, &self.tree);
+            if !has_target || self.apply(&path, Some(&link)).is_err() {
+                self.dangling.insert(path, (agreed, link));
+            }
         }
     }
 
@@ -260,12 +262,16 @@ impl Landing {
             }
             Refusal::Dangling => ("a link to nothing that was copied, so far".to_owned(), &*kept),
             Refusal::Failed(cause) => (cause.clone(), ""),
-            Refusal::LeftOut => (format!("unreadable or over {} MiB", MAX_FILE_BYTES >> 20), ""),
+            Refusal::LeftOut => (why_left_out(), ""),
             Refusal::NoRoom => ("over the sandbox's limit on disk".to_owned(), ""),
         };
         let folder = self.folder.display();
         format!("Not applied to {folder} outside the sandbox ({cause}): {}.{kept}", list(paths))
     }
+}
+
+fn why_left_out() -> String {
+    format!("unreadable or over {} MiB", MAX_FILE_BYTES >> 20)
 }
 
 fn make_private(folder: &Path) -> Result<(), Refusal> {

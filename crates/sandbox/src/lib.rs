@@ -22,8 +22,24 @@ mod sandbox;
 mod sandboxes;
 mod worktree;
 
+use std::{
+    io,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
 pub use engine::Engine;
 pub use error::SandboxError;
 pub use fleet_guest::Call;
 pub use sandbox::{Sandbox, View, spec_of};
 pub use sandboxes::{Admission, Farewell, Sandboxes, Setup, attic_of};
+
+/// Runs blocking work off the async threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -6,7 +6,7 @@ use std::{
     ffi::OsString,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock, Mutex, PoisonError},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use async_trait::async_trait;
@@ -20,7 +20,7 @@ use serde_json::Value;
 use tokio::io::DuplexStream;
 
 use crate::{
-    SandboxError, container::Container, copy::WorkspaceCopy, error::could_not,
+    SandboxError, container::Container, copy::WorkspaceCopy, error::could_not, locked,
     protection::away_from, sandboxes::Programs,
 };
 
@@ -167,7 +167,7 @@ impl Sandbox {
         let ran = async { self.container().await?.ask(&Request::Call(call.into())).await };
         let (output, held) = ran.await.unwrap_or_else(|error| (error.into(), None));
         if let Some(held) = held {
-            *self.held.lock().unwrap_or_else(PoisonError::into_inner) = held;
+            *locked(&self.held) = held;
         }
         output
     }
@@ -220,7 +220,7 @@ impl Sandbox {
             return;
         }
         let me = self.clone();
-        let held = self.held.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let held = locked(&self.held).clone();
         let exchange = async move { me.remember(me.copy.exchange(extent, &held, both_ways).await) };
         if self.copy.shared.tasks.spawn(Box::pin(exchange)).await.is_err() {
             self.remember(vec![
@@ -231,11 +231,11 @@ impl Sandbox {
 
     /// What the agent and the user should hear of, since this was last asked.
     pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut self.unread.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.unread))
     }
 
     fn remember(&self, notes: Vec<String>) {
-        let mut unread = self.unread.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unread = locked(&self.unread);
         fleet_protocol::add_new(&mut unread, &notes);
         unread.truncate(MAX_UNREAD_NOTES);
     }

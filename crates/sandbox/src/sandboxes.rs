@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     io::Write,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use bytes::Bytes;
@@ -19,13 +19,13 @@ use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Engine, Sandbox, SandboxError,
+    Engine, Sandbox, SandboxError, blocking,
     blueprint::check_folders,
     copy::{WorkspaceCopy, push},
     engine::Image,
-    error::{blocking, could_not},
+    error::could_not,
     git::Git,
-    guest_program,
+    guest_program, locked,
     plan::Plan,
     protection::Protection,
     worktree::{self, Worktree},
@@ -373,7 +373,7 @@ impl Sandboxes {
     }
 
     fn agents(&self) -> MutexGuard<'_, HashMap<AgentId, Member>> {
-        self.agents.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.agents)
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 
 use fleet_guest::tree::{Selection, Tree};
 
-use crate::{error::blocking, git::Git};
+use crate::{blocking, git::Git};
 
 const PATCH: &str = "changes.patch";
 /// Notes on the changes that the patch lacks, a line each.

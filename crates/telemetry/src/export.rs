@@ -35,17 +35,24 @@ struct Progress {
     done: u64,
     /// How many requests have failed, even if they were tried again.
     failures: u64,
-    /// Whether any span was given up.
+    /// Whether any span that was sent was given up.
     has_dropped: bool,
     /// Since when the collector has owed an answer.
     silent_since: Option<Instant>,
 }
 
+#[derive(Debug, Default)]
+struct Queue {
+    spans: Vec<SpanData>,
+    /// How many have ever been taken in.
+    taken: u64,
+    has_overflowed: bool,
+}
+
 #[derive(Debug)]
 pub(crate) struct Outbox {
     pub(crate) batching: Batching,
-    /// The spans that wait, and how many have ever been taken in.
-    queue: Mutex<(Vec<SpanData>, u64)>,
+    queue: Mutex<Queue>,
     hurry: Notify,
     progress: watch::Sender<Progress>,
 }
@@ -82,8 +89,9 @@ impl Outbox {
     }
 
     pub(crate) fn push(&self, span: SpanData) {
-        let (spans, taken) = &mut *locked(&self.queue);
+        let Queue { spans, taken, has_overflowed } = &mut *locked(&self.queue);
         if spans.len() >= self.batching.most_queued {
+            *has_overflowed = true;
             return metrics::spans_left(1, false);
         }
         spans.push(span);
@@ -95,7 +103,8 @@ impl Outbox {
 
     pub(crate) fn is_behind(&self) -> bool {
         let Progress { done, has_dropped, .. } = *self.progress.borrow();
-        has_dropped || done < locked(&self.queue).1
+        let queue = locked(&self.queue);
+        has_dropped || queue.has_overflowed || done < queue.taken
     }
 
     pub(crate) fn hurry(&self) {
@@ -104,7 +113,7 @@ impl Outbox {
 
     /// The time that the collector has been silent already counts against `patience`.
     pub(crate) async fn flush(&self, patience: Duration) {
-        let (taken, mut progress) = (locked(&self.queue).1, self.progress.subscribe());
+        let (taken, mut progress) = (locked(&self.queue).taken, self.progress.subscribe());
         let Progress { failures, silent_since, .. } = *progress.borrow();
         self.hurry();
         let over = progress.wait_for(|now| now.done >= taken || now.failures > failures);
@@ -116,7 +125,7 @@ impl Outbox {
         let mut was_failing = false;
         loop {
             let _ = tokio::time::timeout(self.batching.delay, self.hurry.notified()).await;
-            let mut spans = std::mem::take(&mut locked(&self.queue).0);
+            let mut spans = std::mem::take(&mut locked(&self.queue).spans);
             while !spans.is_empty() {
                 let rest = spans.split_off(spans.len().min(self.batching.most_sent));
                 let count = spans.len() as u64;

@@ -64,7 +64,7 @@ impl Past {
     }
 
     /// Adds a count.
-    pub fn with_count(self, key: &'static str, count: u64) -> Self {
+    pub(crate) fn with_count(self, key: &'static str, count: u64) -> Self {
         self.with(key, i64::try_from(count).unwrap_or(i64::MAX))
     }
 

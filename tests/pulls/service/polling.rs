@@ -91,6 +91,23 @@ fn a_request_that_is_found_late_does_not_pay_for_what_an_outsider_pushed_after_i
 }
 
 #[test]
+fn comments_that_cannot_be_read_hide_no_other_pull_request() {
+    let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), finding_nothing());
+    case.forge.break_with(|call| {
+        let (tip, now) = (json!({"sha": "a", "ref": "main"}), jiff::Timestamp::now().to_string());
+        let pulls = [8, 7].map(|number| json!({"number": number, "state": "open", "head": tip, "base": tip, "updated_at": now}));
+        match call.target.contains("?state=open") {
+            true => Some(Fault::Instead(Answer::new(200, &json!(pulls)))),
+            false => call.target.contains("since=").then(|| Fault::Instead(Answer::new(403, &json!({})))),
+        }
+    });
+    let service = polling(&case, &model);
+    eventually("the second is found", || {
+        service.reviews().into_iter().find(|it| it["pull"]["number"] == 7)
+    });
+}
+
+#[test]
 fn it_finds_a_close_and_cancels_the_review() {
     for open in IMITATIONS {
         let (case, gate) = (Case::with_two_bugs(open, &[]), Gate::default());

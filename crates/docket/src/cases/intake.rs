@@ -11,10 +11,10 @@ use crate::{Cause, Outcome, Review, Signal, objection};
 
 const MAX_TITLE_BYTES: usize = 300;
 
-/// What an asker saw, if Fleet first heard of the pull request after them.
+/// The head of a request that was written before Fleet heard of its pull request, and so allows no commit.
 const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
 
-/// A webhook past these that comes again costs a look at the forge.
+/// The most deliveries that a review remembers. Any other costs a look at the forge if it comes again.
 const MAX_KEYS: usize = 20;
 
 fn receipt(review: Option<&Review>, note: &str) -> Receipt {
@@ -103,7 +103,7 @@ impl Cases {
         Ok(receipt(self.reviews.get(&number), note))
     }
 
-    /// The pull request as it was last known to stand at that time. A request is leave for that commit only.
+    /// The pull request as it was last known to stand at that time. A request allows that commit only.
     fn seen_by(&self, address: &Address, time: Moment) -> Option<Pull> {
         let known = self.history(address).find(|it| it.updated <= time && !it.pull.head.is_empty());
         known.map(|review| review.pull.clone())

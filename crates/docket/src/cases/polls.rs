@@ -13,7 +13,7 @@ const HORIZON: Duration = Duration::from_secs(7 * 86_400);
 
 /// Keeps polling to 900 requests an hour, however many repositories there are.
 const MS_PER_REQUEST: u64 = 4_000;
-/// A list of pull requests, and one's comments.
+/// So many cost no rest, so that one quiet repository can be polled as often as the operator likes.
 const FREE_REQUESTS: u32 = 2;
 
 /// The most pull requests whose close one poll looks for. Those with the latest reviews come first.

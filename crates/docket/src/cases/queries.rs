@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use fleet_api::{
-    ReviewFilter, ReviewStatus, ReviewerUsefulness, Usefulness, UsefulnessFilter, repository_name,
+    ReviewFilter, ReviewStatus, ReviewerUsefulness, Usefulness, UsefulnessFilter, page,
+    repository_name,
 };
 use fleet_protocol::Money;
 use fleet_registry::{Refusal, Target};
@@ -42,18 +43,15 @@ impl Cases {
 
     pub(crate) fn list(&mut self, filter: ReviewFilter) -> (Vec<Review>, Option<u64>) {
         let ReviewFilter { status, team, repository, pull, limit, before } = filter;
-        let (repository, most) =
-            (repository.as_deref().map(repository_name), limit.unwrap_or(50).clamp(1, 1_000));
-        let is_wanted = |review: &&Review| {
+        let repository = repository.as_deref().map(repository_name);
+        let is_wanted = |review: &Review| {
             review.cause != Cause::Closing
                 && status.is_none_or(|status| status == review.status())
                 && pull.as_ref().is_none_or(|url| url.eq_ignore_ascii_case(&review.address.url))
                 && is_of(review, team.as_ref(), repository.as_ref())
         };
-        let older = self.reviews.range(..before.unwrap_or(u64::MAX)).map(|(_, review)| review);
-        let found: Vec<_> = older.rev().filter(is_wanted).take(most + 1).collect();
-        let next = (found.len() > most).then(|| found[most - 1].number);
-        (found.into_iter().take(most).map(|review| self.shown(review)).collect(), next)
+        let (found, next) = page(&self.reviews, before, limit, is_wanted);
+        (found.into_iter().map(|review| self.shown(review)).collect(), next)
     }
 
     pub(crate) fn queued(&mut self, (): ()) -> (usize, usize) {

@@ -146,8 +146,8 @@ impl Server {
                 Request::Run(program) => {
                     program::run(program, &self.root, &self.environment, channel).await
                 }
-                Request::Adopt(folder, versions) => {
-                    self.folders.adopt(folder, versions)?;
+                Request::Adopt(folder) => {
+                    self.folders.adopt(folder, channel.receiver.receive_list().await?)?;
                     sender.send(&()).await
                 }
                 Request::Push(folder) => {

@@ -117,11 +117,9 @@ impl Scan<'_> {
                 known.seen_by = self.number;
                 // A scan of a part starts with all that is known counted.
                 self.entries += usize::from(self.selection.scope.is_none());
-                is_folder
-                    || stamp.is_some()
-                        && known.stamp == stamp
-                        && !self.levels[depth].is_unseen
-                        && self.selection.trusts_stamp_of(metadata.ino())
+                let is_trusted =
+                    !self.levels[depth].is_unseen && self.selection.trusts_stamp_of(metadata.ino());
+                is_folder || (is_trusted && stamp.is_some() && known.stamp == stamp)
             }
             None => {
                 if !self.takes_on(path, is_folder, depth) {
@@ -234,11 +232,10 @@ impl Tree {
 
     /// The known paths that are missing, or are folders on one side only. What a folder held comes before the folder.
     fn gone(&self, selection: &Selection, closed: &[OsString]) -> Vec<OsString> {
+        let closed: HashSet<_> = closed.iter().map(Path::new).collect();
         let is_gone = |(path, known): &(&OsString, &Known)| {
             known.seen_by != self.scans
-                && !closed
-                    .iter()
-                    .any(|folder| folder != *path && Path::new(path).starts_with(folder))
+                && !Path::new(path).ancestors().skip(1).any(|folder| closed.contains(folder))
         };
         let Some(scope) =
             selection.scope.as_ref().filter(|_| !selection.unseen.contains(Path::new("")))

@@ -39,18 +39,22 @@ impl Watch {
     /// What to scan for all the changes since this was last asked. `held` is from [`held_files`](super::held_files).
     pub fn changes(&mut self, held: &[OsString]) -> Selection {
         let held = held.iter().filter_map(|path| Path::new(path).strip_prefix(&self.root).ok());
-        let held = Vec::from_iter(held.map(Path::to_owned));
-        let held = [replace(&mut self.held, held.clone()), held].concat();
-        let read = self.events.as_mut().map(Events::read);
+        let held_before = replace(&mut self.held, held.map(Path::to_owned).collect());
+        let held = [held_before, self.held.clone()].concat();
         let mut is_doubtful = take(&mut self.is_doubtful);
-        if !matches!(read, Some(Ok(_))) {
-            (is_doubtful, self.events) = (true, None);
-            self.start();
-        }
-        let Ok(events) = read.unwrap_or(Ok(Vec::new())) else {
-            return Selection::default().rereading(None, HashSet::new());
+        let events = match self.events.as_mut().map(Events::read) {
+            Some(Ok(events)) => events,
+            // Events were lost, so any file may have been written through a mapping.
+            Some(Err(_)) => {
+                self.start();
+                return Selection::default().rereading(None, HashSet::new());
+            }
+            None => {
+                self.start();
+                is_doubtful = true;
+                Vec::new()
+            }
         };
-
         // A file that is held under a name that has gone may have any other.
         is_doubtful |= held.iter().any(|path| !self.root.join(path).exists());
         let (mut files, mut folders) = (HashMap::new(), HashSet::new());
@@ -73,6 +77,8 @@ impl Watch {
     }
 
     fn start(&mut self) {
+        // The old watches go first, as they count against the same limit.
+        self.events = None;
         if !self.has_failed {
             self.events = Events::start(&self.root, self.max_folders).ok();
             self.has_failed = self.events.is_none();

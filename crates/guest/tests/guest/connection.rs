@@ -1,6 +1,6 @@
 use std::io;
 
-use fleet_guest::{Channel, Connection, End};
+use fleet_guest::{Channel, Connection, End, MAX_MESSAGE_BYTES};
 use tokio::{io::AsyncWriteExt, sync::mpsc, task::JoinSet};
 
 /// The host's side, the channels that reach the guest, and the tasks that carry them.
@@ -27,6 +27,19 @@ async fn messages_of_any_length_pass_a_channel_that_nobody_reads() {
         assert_eq!((sent.unwrap(), got.unwrap().len()), ((), length));
     }
     assert!(tasks.try_join_next().is_none(), "the unread channel's writer did not wait");
+}
+
+#[tokio::test]
+async fn a_list_may_be_longer_than_a_message() {
+    let (host, mut arrivals, _tasks) = pair();
+    let (near, mut far) = (host.open().unwrap(), arrivals.recv().await.unwrap());
+    let path = "x".repeat(16 << 10);
+    for length in [0, MAX_MESSAGE_BYTES / path.len() + 1] {
+        let list = vec![&path; length];
+        let (sent, got) =
+            tokio::join!(near.sender.send_list(&list), far.receiver.receive_list::<String>());
+        assert_eq!((sent.unwrap(), got.unwrap().len()), ((), length));
+    }
 }
 
 #[tokio::test]

@@ -179,7 +179,7 @@ fn act(action: u8, one: &Path, other: &Path, open: &mut Vec<fs::File>) -> std::i
     }
 }
 
-fn has_links(path: &PathBuf) -> bool {
+fn has_links(path: &Path) -> bool {
     let below = path.read_dir().into_iter().flatten().flatten();
     path.metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1)
         || below.into_iter().any(|it| has_links(&it.path()))
@@ -199,7 +199,7 @@ proptest! {
             let (mut open, mut may_hide) = (Vec::new(), false);
             for (action, one, other) in call {
                 // Only the loss of a name can hide a write, and only of one that is not its file's last.
-                may_hide |= matches!(action, 3 | 5) && paths.iter().any(has_links);
+                may_hide |= matches!(action, 3 | 5) && paths.iter().any(|it| has_links(it));
                 let _ = act(action, &paths[one], &paths[other], &mut open);
             }
             drop(open);
