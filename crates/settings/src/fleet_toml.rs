@@ -30,14 +30,9 @@ pub fn load_review_defaults(fleet_toml: &Path) -> Result<ReviewDefaults> {
 /// Reads only the deny and ask rules. Other programs have files of this name, and those have none.
 pub(crate) fn read_guards(root: &Field<'_>) -> Result<Layer> {
     root.refuse_misspelt(&["permissions"])?;
-    let mut layer = Layer::default();
-    if let Some(permissions) = root.get("permissions")? {
-        check_version(root)?;
-        permissions.only(&PERMISSION_KEYS)?;
-        layer.settings.ask = rules(&permissions, "ask")?;
-        layer.settings.deny = rules(&permissions, "deny")?;
-    }
-    Ok(layer)
+    let Some(permissions) = root.get("permissions")? else { return Ok(Layer::default()) };
+    check_version(root)?;
+    Layer::of_guards(&permissions, &PERMISSION_KEYS)
 }
 
 /// The keys that [`read_guards`] leaves out and [`read`] would act on.

@@ -5,12 +5,14 @@ use std::{collections::HashSet, hash::Hash};
 use fleet_policy::{MAX_RULES, RuleError, check_rule};
 use fleet_protocol::{Hook, Money, PermissionMode, SandboxOptions};
 
-use crate::{Settings, SettingsError, document::Field, error::Notes};
+use crate::{
+    Settings, SettingsError,
+    document::{Field, false_space},
+    error::Notes,
+};
 
 /// The most hooks of all files together.
 const MAX_HOOKS: usize = 256;
-
-const LOOKS_LIKE_SPACE: [char; 4] = ['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}'];
 
 /// Whose file it is.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -36,6 +38,16 @@ pub(crate) struct Layer {
     pub(crate) denied_servers: Vec<String>,
 }
 
+impl Layer {
+    /// The deny and ask rules of a `permissions` table, which may have each of `keys` once and no other.
+    pub(crate) fn of_guards(permissions: &Field<'_>, keys: &[&str]) -> Result<Self, SettingsError> {
+        permissions.entries()?;
+        permissions.only(keys)?;
+        let (ask, deny) = (rules(permissions, "ask")?, rules(permissions, "deny")?);
+        Ok(Self { settings: Settings { ask, deny, ..Settings::default() }, ..Self::default() })
+    }
+}
+
 /// The rules of one list in a `permissions` table.
 pub(crate) fn rules(permissions: &Field<'_>, key: &str) -> Result<Vec<String>, SettingsError> {
     let items = permissions.list(key)?;
@@ -47,10 +59,9 @@ pub(crate) fn rules(permissions: &Field<'_>, key: &str) -> Result<Vec<String>, S
         if rule.contains(char::REPLACEMENT_CHARACTER) {
             return Err(item.mistake("it is not UTF-8, so it would match nothing; save it as such"));
         }
-        // Text pasted from a page holds these, and a guard with one would match nothing.
-        if let Some(space) = rule.chars().find(|c| LOOKS_LIKE_SPACE.contains(c) && key != "allow") {
-            let code = u32::from(space);
-            return Err(item.mistake(format!("it holds the invisible U+{code:04X}; type it again")));
+        // A guard with one would match nothing.
+        if let Some(problem) = false_space(&rule).filter(|_| key != "allow") {
+            return Err(item.mistake(problem));
         }
         check_rule(&rule).map_err(|cause| item.mistake(cause))?;
         Ok(rule)
@@ -146,10 +157,10 @@ fn hooks(layers: &[Layer]) -> Result<Vec<Hook>, SettingsError> {
                 Some(earlier) => earlier.is_projects &= is_projects,
                 None => hooks.push(Hook { is_projects, ..hook.clone() }),
             }
+            if hooks.len() > MAX_HOOKS {
+                return Err(in_all(format!("there are more than {MAX_HOOKS} hooks")));
+            }
         }
-    }
-    if hooks.len() > MAX_HOOKS {
-        return Err(in_all(format!("there are more than {MAX_HOOKS} hooks")));
     }
     Ok(hooks)
 }

@@ -2,13 +2,13 @@
 //!
 //! It reads no environment variable. Everything that it depends on is in the [`Request`].
 
-mod above;
 mod agents;
 mod denied;
 mod document;
 mod error;
 mod fleet_toml;
 mod front_matter;
+mod guards;
 mod hooks;
 mod imports;
 mod instructions;

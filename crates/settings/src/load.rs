@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, path::Path};
 use fleet_protocol::McpServer;
 
 use crate::{
-    Request, SettingSource, Settings, SettingsError, above, agents,
+    Request, SettingSource, Settings, SettingsError, agents,
     denied::Denied,
     document::Document,
     error::Notes,
-    fleet_toml,
+    fleet_toml, guards,
     instructions::Instructions,
     layer::{Layer, Owner, merge},
     mcp::ServerReader,
@@ -79,7 +79,7 @@ impl Loader<'_> {
             operators_toml = Some(file.real);
         }
         let reach = Reach::Within { root: &places.project, denied };
-        layers.extend(above::guards(
+        layers.extend(guards::above(
             &self.sources,
             reach,
             operators_toml.as_deref(),
@@ -115,24 +115,19 @@ impl Loader<'_> {
         reach: Reach<'_>,
     ) -> Result<Option<Layer>> {
         let Some(file) = reach.read(path)? else { return Ok(None) };
-        let is_toml = path.ends_with("fleet.toml");
-        let parse = if is_toml { Document::toml } else { Document::json };
-        let document = parse(&file.name, &file.text)?;
-        let (root, notes) = (&document.root(), &mut self.notes);
-        let (layer, left_out) = match (self.sources.by_default, is_toml) {
-            (true, true) => (fleet_toml::read_guards(root)?, fleet_toml::beyond_guards(root)?),
-            (true, false) => {
-                (settings_json::read_guards(root)?, settings_json::beyond_guards(root)?)
+        let layer = if self.sources.by_default {
+            let (layer, left_out) = guards::read(&file)?;
+            if let Some(left_out) = left_out {
+                self.skipped.add(source, format!("{} ({left_out})", self.sources.shown(path)));
             }
-            (false, true) => (fleet_toml::read(root, Owner::Project, notes)?.0, Vec::new()),
-            (false, false) => {
-                (settings_json::read(root, Owner::Project, self.sources.places, notes)?, Vec::new())
-            }
+            layer
+        } else if path.ends_with("fleet.toml") {
+            let document = Document::toml(&file.name, &file.text)?;
+            fleet_toml::read(&document.root(), Owner::Project, &mut self.notes)?.0
+        } else {
+            let (document, places) = (Document::json(&file.name, &file.text)?, self.sources.places);
+            settings_json::read(&document.root(), Owner::Project, places, &mut self.notes)?
         };
-        if !left_out.is_empty() {
-            self.skipped
-                .add(source, format!("{} ({})", self.sources.shown(path), left_out.join(", ")));
-        }
         Ok(Some(layer))
     }
 

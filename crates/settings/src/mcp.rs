@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use fleet_process::Environment;
 use fleet_protocol::McpServer;
 
 use crate::{SettingsError, document::Field, error::Notes, layer::Owner};
@@ -9,19 +10,21 @@ use crate::{SettingsError, document::Field, error::Notes, layer::Owner};
 /// The most servers that one file may name.
 const MAX_SERVERS: usize = 100;
 
-/// With `ANTHROPIC_*`, what Fleet itself signs in with.
-const CREDENTIALS: [&str; 11] = [
-    "FLEET_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_TOKEN",
-    "GITLAB_TOKEN",
-    "GITEA_TOKEN",
-    "CLAUDE_CODE_OAUTH_TOKEN",
+/// How the names start that a project may not expand, besides those that no child process gets.
+const CREDENTIAL_PREFIXES: [&str; 13] = [
+    "ANTHROPIC_",
     "AWS_ACCESS_KEY_ID",
+    "AWS_CONTAINER_",
     "AWS_SECRET_ACCESS_KEY",
+    "AWS_SECURITY_TOKEN",
     "AWS_SESSION_TOKEN",
-    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_WEB_IDENTITY_",
+    "CLOUDSDK_AUTH_",
+    "FLEET_NATS",
     "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_CREDENTIALS",
+    "GOOGLE_GHA_CREDS_PATH",
+    "GOOGLE_OAUTH_ACCESS_TOKEN",
 ];
 
 /// Why a server is not there.
@@ -145,7 +148,8 @@ impl ServerReader<'_> {
 }
 
 fn is_credential(name: &str) -> bool {
-    name.starts_with("ANTHROPIC_") || CREDENTIALS.contains(&name)
+    let children_get_it = Environment::new([(name.into(), "".into())]).get(name).is_some();
+    !children_get_it || CREDENTIAL_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The entries of a table of variables or headers.

@@ -33,6 +33,18 @@ const PERMISSION_KEYS: [&str; 10] = [
     FENCES[1],
 ];
 
+/// The keys beside `permissions` that a user is told of when only a file's guards load.
+const ACTED_ON: [&str; 8] = [
+    "alwaysThinkingEnabled",
+    "deniedMcpServers",
+    "disableBypassPermissionsMode",
+    "effortLevel",
+    "env",
+    "hooks",
+    "model",
+    "sandbox",
+];
+
 /// Keys that the user would expect to have an effect.
 const IGNORED: [(&str, &str); 10] = [
     ("agent", "Fleet does not run an agent file as the main agent"),
@@ -55,20 +67,14 @@ pub(crate) fn read_guards(root: &Field<'_>) -> Result<Layer> {
             return Err(stray.mistake("rules belong in permissions.ask and permissions.deny"));
         }
     }
-    let mut layer = Layer::default();
-    if let Some(permissions) = root.get("permissions")? {
-        permissions.entries()?;
-        permissions.only(&PERMISSION_KEYS)?;
-        layer.settings.ask = rules(&permissions, "ask")?;
-        layer.settings.deny = rules(&permissions, "deny")?;
-    }
-    Ok(layer)
+    let layer = root.read("permissions", |table| Layer::of_guards(table, &PERMISSION_KEYS))?;
+    Ok(layer.unwrap_or_default())
 }
 
 /// The keys that [`read_guards`] leaves out and [`read`] would act on.
 pub(crate) fn beyond_guards<'a>(root: &Field<'a>) -> Result<Vec<&'a str>> {
     let mut keys: Vec<_> = root.written()?.collect();
-    keys.retain(|(key, _)| ["hooks", "env", "model", "effortLevel", "sandbox"].contains(key));
+    keys.retain(|(key, _)| ACTED_ON.contains(key));
     if let Some(permissions) = root.get("permissions")? {
         keys.extend(permissions.written()?.filter(|(key, _)| !["ask", "deny"].contains(key)));
     }

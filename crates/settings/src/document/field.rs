@@ -9,6 +9,9 @@ use crate::SettingsError;
 
 type Result<T> = std::result::Result<T, SettingsError>;
 
+/// Every value below a key holds a copy of its name, for mistakes.
+const MAX_SHOWN_NAME_CHARS: usize = 128;
+
 const REPEATED: &str = "this key appears twice, so one would be lost; merge them";
 
 /// A value that knows its file, line and key.
@@ -77,7 +80,8 @@ impl<'a> Field<'a> {
         };
         Ok(entries.iter().filter(move |(name, _)| !is_comment(name)).map(|(name, node)| {
             let dot = if self.key.is_empty() { "" } else { "." };
-            (name.as_str(), Self { file: self.file, key: format!("{}{dot}{name}", self.key), node })
+            let key = format!("{}{dot}{name:.MAX_SHOWN_NAME_CHARS$}", self.key);
+            (name.as_str(), Self { file: self.file, key, node })
         }))
     }
 

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{Document, Lines, Node, Value};
+use super::{Document, Lines, Node, Value, bad_syntax};
 use crate::SettingsError;
 
 impl Document {
@@ -21,10 +21,13 @@ impl Document {
         let mut parser = serde_json::Deserializer::from_str(text);
         if let Err(error) = serde_path_to_error::deserialize::<_, serde_json::Value>(&mut parser) {
             let key = error.path().to_string().trim_end_matches(['.', '?']).to_owned();
-            return Err(SettingsError { key, ..not_json(name, error.inner()) });
+            return Err(SettingsError { key, ..not_json(name, text, error.inner()) });
         }
         let root = serde_json::from_str(text).and_then(|raw| node(raw, text, &Lines::of(text)));
-        Ok(Self { name: name.to_owned(), root: root.map_err(|error| not_json(name, &error))? })
+        Ok(Self {
+            name: name.to_owned(),
+            root: root.map_err(|error| not_json(name, text, &error))?,
+        })
     }
 
     /// JSON that arrived parsed, and so has no lines.
@@ -33,11 +36,11 @@ impl Document {
     }
 }
 
-fn not_json(name: &str, error: &serde_json::Error) -> SettingsError {
+fn not_json(name: &str, text: &str, error: &serde_json::Error) -> SettingsError {
     let place = format!(" at line {} column {}", error.line(), error.column());
     let cause = error.to_string().replace(&place, "");
     let problem = format!("not valid JSON: {cause} at column {}", error.column());
-    SettingsError::new(name, Some(error.line()), problem)
+    bad_syntax(name, text, Some(error.line()), problem)
 }
 
 /// A raw value borrows from the text, so its address gives its line.

@@ -7,6 +7,8 @@ mod yaml;
 
 pub(crate) use field::{Field, nearest};
 
+use crate::SettingsError;
+
 /// A parsed file, flag or option.
 pub(crate) struct Document {
     name: String,
@@ -50,4 +52,24 @@ impl Lines {
     fn at(&self, offset: usize) -> usize {
         self.0.partition_point(|end| *end < offset) + 1
     }
+}
+
+/// Names a character that only looks like a space, as text pasted from a page holds.
+pub(crate) fn false_space(text: &str) -> Option<String> {
+    let space =
+        text.chars().find(|c| ['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}'].contains(c))?;
+    Some(format!("it holds the invisible U+{:04X}; type it again", u32::from(space)))
+}
+
+/// A parser's complaint, with the likely cause if the line at fault shows one.
+fn bad_syntax(name: &str, text: &str, line: Option<usize>, problem: String) -> SettingsError {
+    let written = line.and_then(|line| text.lines().nth(line.checked_sub(1)?)).unwrap_or_default();
+    let cause = match false_space(written) {
+        Some(cause) => format!("; {cause}"),
+        None if written.trim_start().starts_with("//") => {
+            "; `//` starts no comment here".to_owned()
+        }
+        None => String::new(),
+    };
+    SettingsError::new(name, line, problem + &cause)
 }

@@ -2,7 +2,7 @@
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Document, Lines, Node, Value};
+use super::{Document, Lines, Node, Value, bad_syntax};
 use crate::SettingsError;
 
 impl Document {
@@ -14,7 +14,7 @@ impl Document {
             let key = written.map(|(key, _)| key.trim()).filter(|key| !key.contains(' '));
             SettingsError {
                 key: key.unwrap_or_default().to_owned(),
-                ..SettingsError::new(name, line, format!("not valid TOML: {}", error.message()))
+                ..bad_syntax(name, text, line, format!("not valid TOML: {}", error.message()))
             }
         })?;
         let root = Node { line: Some(1), value: table(root.get_ref(), &lines) };

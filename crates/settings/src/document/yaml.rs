@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_saphyr::Spanned;
 
-use super::{Document, Node, Value};
+use super::{Document, Node, Value, bad_syntax};
 use crate::{SettingsError, agents::GUARD_KEYS, front_matter::split_front_matter};
 
 /// Keys whose values people write as prose, with colons and brackets that YAML would take for syntax.
@@ -32,7 +32,7 @@ impl Document {
             let problem = format!("not valid YAML: {}", error.without_snippet());
             SettingsError {
                 key: key.unwrap_or_default().to_owned(),
-                ..SettingsError::new(name, line, problem)
+                ..bad_syntax(name, yaml, line, problem)
             }
         })?;
         Ok(match value {

@@ -23,6 +23,11 @@ fn rules_are_checked_even_in_a_project_that_is_not_trusted() {
             "1: permissions.deny[0]: it holds the invisible U+00A0",
         ),
         ("{}\n{}", "2: not valid JSON"),
+        ("// Ours\n{}", "1: not valid JSON: expected value at column 1; `//` starts no comment"),
+        (
+            "\u{a0}{}",
+            "1: not valid JSON: expected value at column 1; it holds the invisible U+00A0",
+        ),
         ("[]", "1: expected keys with values, found a list"),
         (
             "{\"permissions\": {\"deny\": [\n\"Bash\",\n\"Bash(rm\\n *\"]}}",
@@ -121,4 +126,14 @@ fn a_mangled_flag_is_not_echoed() {
         Request { settings: Some("'{\"env\": {\"A\": \"made-up\"}}'"), ..machine.request(None) };
     let mistake = load(&request).err().unwrap().to_string();
     assert_eq!(mistake, "--settings:1: not valid JSON: expected value at column 1");
+}
+
+#[test]
+fn a_flood_of_hooks_is_refused_before_each_is_compared_with_all() {
+    let hooks =
+        Vec::from_iter((0..50_000).map(|at| serde_json::json!({"command": at.to_string()})));
+    let text = serde_json::json!({"hooks": {"Stop": [{"hooks": hooks}]}}).to_string();
+    let machine = Machine::with(&[]);
+    let mistake = load(&Request { settings: Some(&text), ..machine.request(None) }).err();
+    assert_eq!(mistake.unwrap().problem, "there are more than 256 hooks");
 }

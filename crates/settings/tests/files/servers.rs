@@ -53,6 +53,31 @@ fn only_the_operator_names_credentials_and_hosted_servers() {
 }
 
 #[test]
+fn a_project_expands_no_credential_of_a_forge_a_fleet_or_a_cloud() {
+    for name in [
+        "GITHUB_APP_PRIVATE_KEY",
+        "GITEA_WEBHOOK_SECRET",
+        "FLEET_METRICS_TOKEN",
+        "FLEET_NATS_URL",
+        "OTEL_EXPORTER_OTLP_HEADERS",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "CLOUDSDK_AUTH_ACCESS_TOKEN",
+    ] {
+        let text = config(json!({"a": {"url": format!("https://a.example/${{{name}}}")}}));
+        let settings = Machine::with(&[(".mcp.json", &text)]).load(ALL);
+        assert!(settings.mcp_servers.is_empty(), "{name}");
+        assert_notes(&settings, &[&format!("may not use {name}")]);
+    }
+}
+
+#[test]
+fn a_long_name_is_not_copied_to_every_value_below_it() {
+    let text = config(json!({"n".repeat(100_000): {"command": "a", "args": [[]]}}));
+    let mistake = Machine::with(&[(".mcp.json", &text)]).mistake(ALL);
+    assert!(mistake.contains("n.args[0]: expected text"), "{mistake}");
+}
+
+#[test]
 fn flags_win_and_settings_leave_servers_out() {
     let server = json!({"command": "x"});
     let machine = Machine::with(&[
