@@ -8,7 +8,6 @@ mod connection;
 mod diagnosis;
 mod hosted;
 mod http;
-mod image;
 pub mod limits;
 mod link;
 mod names;

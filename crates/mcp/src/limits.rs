@@ -26,10 +26,6 @@ pub const MAX_ERROR_BYTES: usize = 1_000;
 
 /// The most images in one result.
 pub const MAX_IMAGES: usize = 10;
-/// The largest image that the API takes, in Base64.
-pub const MAX_IMAGE_BYTES: usize = 5_000_000;
-/// The longest side of an image that the API takes.
-pub const MAX_IMAGE_PIXELS: usize = 8_000;
 
 /// The longest name of a server. It is never shortened, since permission rules match on it.
 pub const MAX_SERVER_NAME_CHARS: usize = 48;

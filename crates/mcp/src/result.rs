@@ -1,22 +1,22 @@
 //! Turns a server's result into a tool's output.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fleet_protocol::{Attachment, ToolOutput};
+use fleet_tools::check_image;
 use serde_json::{Value, json};
 
-use crate::image;
 use crate::limits::{MAX_IMAGES, MAX_RESULT_BYTES};
 use crate::text::cut;
 
-/// Whatever cannot be passed on is named in the text.
+/// Whatever cannot be passed on is named in the text. Blocks while it checks images.
 pub(crate) fn to_output(result: &Value) -> ToolOutput {
     let blocks = match &result["content"] {
         Value::Array(blocks) => blocks.as_slice(),
         Value::Null if result["resultType"].as_str().is_none_or(|kind| kind == "complete") => &[],
         _ => return ToolOutput::failed("The MCP server's answer is not a tool result."),
     };
-    let mut attachments = Vec::new();
-    let mut parts: Vec<String> =
-        blocks.iter().map(|block| describe(block, &mut attachments)).collect();
+    let mut images = Images::default();
+    let mut parts: Vec<String> = blocks.iter().map(|block| describe(block, &mut images)).collect();
     parts.retain(|part| !part.trim().is_empty());
 
     let structured = &result["structuredContent"];
@@ -35,7 +35,7 @@ pub(crate) fn to_output(result: &Value) -> ToolOutput {
     let text = cut(text, MAX_RESULT_BYTES, &mark);
     let output =
         if result["isError"] == true { ToolOutput::failed(text) } else { ToolOutput::ok(text) };
-    ToolOutput { attachments, ..output.with_data(data) }
+    ToolOutput { attachments: images.attached, ..output.with_data(data) }
 }
 
 /// Whether the text already says what the structured content does, as the protocol advises servers to have it.
@@ -59,16 +59,16 @@ fn repeats(parts: &[String], structured: &Value) -> bool {
         || wrapped.and_then(Value::as_array).is_some_and(lists)
 }
 
-fn describe(block: &Value, attachments: &mut Vec<Attachment>) -> String {
+fn describe(block: &Value, images: &mut Images) -> String {
     let resource = &block["resource"];
     match text_at(block, "type") {
         "text" => text_at(block, "text").to_owned(),
-        "image" => attach(text_at(block, "data"), attachments),
+        "image" => images.attach(text_at(block, "data")),
         "resource" => {
             let body = match (resource["text"].as_str(), text_at(resource, "mimeType")) {
                 (Some(text), _) => text.to_owned(),
                 (None, kind) if kind.starts_with("image/") => {
-                    attach(text_at(resource, "blob"), attachments)
+                    images.attach(text_at(resource, "blob"))
                 }
                 (None, _) => "[Its binary content was left out.]".to_owned(),
             };
@@ -82,16 +82,33 @@ fn describe(block: &Value, attachments: &mut Vec<Attachment>) -> String {
     }
 }
 
-fn attach(base64: &str, attachments: &mut Vec<Attachment>) -> String {
-    if attachments.len() == MAX_IMAGES {
-        return format!("[An image was left out: a result may have {MAX_IMAGES}.]");
-    }
-    match image::attachment(base64) {
-        Ok(image) => {
-            attachments.push(image);
-            format!("[Image {} is attached.]", attachments.len())
+#[derive(Default)]
+struct Images {
+    attached: Vec<Attachment>,
+    /// Broken ones count too, as they cost as much to decode.
+    offered: usize,
+}
+
+impl Images {
+    /// Attaches an image under the type that its bytes show, whatever the server called it. Gives the line that stands for it.
+    fn attach(&mut self, base64: &str) -> String {
+        self.offered += 1;
+        if self.offered > MAX_IMAGES {
+            return format!("[An image was left out: a result may have {MAX_IMAGES}.]");
         }
-        Err(cause) => format!("[An image was left out: {cause}.]"),
+        let data: String = base64.split_ascii_whitespace().collect();
+        let bytes = BASE64_STANDARD.decode(&data).map_err(|_| "it is not valid Base64".to_owned());
+        match bytes.and_then(|bytes| check_image(&bytes)) {
+            Ok(media_type) => {
+                self.attached.push(Attachment {
+                    media_type: media_type.into(),
+                    data: data.into(),
+                    pages: 1,
+                });
+                format!("[Image {} is attached.]", self.attached.len())
+            }
+            Err(cause) => format!("[An image was left out: {cause}.]"),
+        }
     }
 }
 

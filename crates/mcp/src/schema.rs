@@ -24,17 +24,23 @@ pub(crate) fn repair(schema: Value) -> Result<Value, String> {
         return Err("its input is not an object".into());
     }
     top.insert("type".into(), "object".into());
+    // Flattening copies what references lead to, so the size is checked before it as well.
+    check_size(&top)?;
     flatten_alternatives(&mut top);
     let properties = top.entry("properties").or_insert_with(|| json!({}));
     let mut names = properties.as_object().into_iter().flat_map(Map::keys);
     if let Some(name) = names.find(|name| !is_parameter_name(name)) {
         return Err(format!("the API refuses the name of its parameter `{name:.80}`"));
     }
-    let schema = Value::Object(top);
-    if schema.to_string().len() > MAX_SCHEMA_BYTES {
-        return Err(format!("its input schema is over {MAX_SCHEMA_BYTES} bytes"));
+    check_size(&top)?;
+    Ok(top.into())
+}
+
+fn check_size(schema: &Map<String, Value>) -> Result<(), String> {
+    if serde_json::to_vec(schema).is_ok_and(|text| text.len() <= MAX_SCHEMA_BYTES) {
+        return Ok(());
     }
-    Ok(schema)
+    Err(format!("its input schema is over {MAX_SCHEMA_BYTES} bytes"))
 }
 
 fn is_parameter_name(name: &str) -> bool {
@@ -63,18 +69,20 @@ fn flatten_alternatives(top: &mut Map<String, Value>) {
         for (name, schema) in branch["properties"].as_object().into_iter().flatten() {
             let known = properties.entry(name).or_insert_with(|| schema.clone());
             if known != schema && !own.contains(name) {
-                let mut choices = match known.as_object() {
-                    Some(only) if only.len() == 1 && only.contains_key("anyOf") => {
-                        list(&only["anyOf"]).to_vec()
-                    }
-                    _ => vec![known.take()],
-                };
-                choices.push(schema.clone());
-                *known = json!({ "anyOf": choices });
+                add_choice(known, schema.clone());
             }
         }
     }
     top.insert("properties".into(), properties.into());
+}
+
+/// Makes `known` allow `choice` too.
+fn add_choice(known: &mut Value, choice: Value) {
+    let alone = known.as_object_mut().filter(|keywords| keywords.len() == 1);
+    match alone.and_then(|keywords| keywords.get_mut("anyOf")?.as_array_mut()) {
+        Some(choices) => choices.push(choice),
+        None => *known = json!({ "anyOf": [known.take(), choice] }),
+    }
 }
 
 /// Last first, so that popping them goes in order.

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use fleet_protocol::{ToolOutput, ToolSpec};
 use fleet_tools::{Tool, ToolContext};
 use serde_json::Value;
+use tokio::task::spawn_blocking;
 
 use crate::limits::MAX_DESCRIPTION_BYTES;
 use crate::link::Link;
@@ -72,7 +73,11 @@ impl Tool for McpTool {
             return ToolOutput::failed("Invalid input: expected an object of named parameters.");
         };
         match self.link.call(&self.own_name, arguments).await {
-            Ok(answer) => result::to_output(&answer),
+            Ok(answer) => {
+                spawn_blocking(move || result::to_output(&answer)).await.unwrap_or_else(|_| {
+                    ToolOutput::failed("The MCP server's answer could not be read.")
+                })
+            }
             Err(cause) => ToolOutput::failed(format!(
                 "The call to the MCP server `{}` failed: {cause}",
                 self.server

@@ -1,9 +1,11 @@
 //! Puts the arguments of a skill or a command into its text.
 
+use crate::limits::MAX_FILLED_BYTES;
+
 /// Replaces `$ARGUMENTS` with `args` and `$1` to `$9` with its words, where quotes make several words one.
 ///
 /// It is one pass, so placeholders in `args` stay text. So does a number with no word, which may be a price or
-/// part of a script. Arguments that had no place are appended.
+/// part of a script. Arguments that had no place are appended. Past [`MAX_FILLED_BYTES`] no more are put in.
 pub fn fill_arguments(body: &str, args: &str) -> String {
     let args = args.trim();
     let mut pieces = body.split('$');
@@ -17,6 +19,7 @@ pub fn fill_arguments(body: &str, args: &str) -> String {
             [digit @ b'1'..=b'9', ..] => Some([words.get(usize::from(digit - b'1'))?, &piece[1..]]),
             _ => None,
         });
+        let found = found.filter(|_| filled.len() <= MAX_FILLED_BYTES);
         is_placed |= found.is_some();
         filled.extend(found.unwrap_or(["$", piece]));
     }

@@ -28,6 +28,7 @@ mod workspace;
 
 pub use arguments::fill_arguments;
 pub use ask::AskUserQuestion;
+pub use read::check_image;
 pub use skill::{Skill, SkillTool};
 pub use tool::{Tool, ToolContext, parse_input};
 pub use toolbox::Toolbox;

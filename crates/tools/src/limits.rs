@@ -50,6 +50,8 @@ pub const MAX_TODO_BYTES: usize = 2_000;
 pub const MAX_SKILL_BYTES: usize = MAX_OUTPUT_BYTES - MAX_PATH_BYTES - 100;
 /// The longest arguments of a skill.
 pub const MAX_SKILL_ARGUMENT_BYTES: usize = 32_000;
+/// How far arguments can grow the text of a skill or a command. The API takes no request this large.
+pub const MAX_FILLED_BYTES: usize = 32 * MIB;
 /// How much of one skill's description is listed.
 pub const MAX_SKILL_SUMMARY_BYTES: usize = 1_024;
 /// How much of all skills' descriptions is listed.

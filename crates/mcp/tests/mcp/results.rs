@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::fixture::{call, listing, text_result};
 
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+const GIF_PIXEL: &str = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";
 
 async fn mapped(result: Value) -> ToolOutput {
     call(&listing(|_| json!({ "tools": [{ "name": "echo" }] })).await, "echo", result).await
@@ -76,13 +77,16 @@ async fn a_long_result_is_cut() {
 #[tokio::test]
 async fn an_image_that_the_api_would_refuse_is_left_out() {
     let png = BASE64_STANDARD.decode(PIXEL).expect("Base64");
-    let mut wide = png.clone();
-    wide[16..20].copy_from_slice(&8_001_u32.to_be_bytes());
+    let mut garbled = png.clone();
+    garbled[45] ^= 0xff;
+    let mut wide = BASE64_STANDARD.decode(GIF_PIXEL).expect("Base64");
+    wide[6..8].copy_from_slice(&8_001_u16.to_le_bytes());
     for (data, cause) in [
         ("!".to_owned(), "Base64"),
         (BASE64_STANDARD.encode("<svg xmlns='a'></svg>"), "not a PNG"),
-        (BASE64_STANDARD.encode(&png[..40]), "damaged"),
-        (BASE64_STANDARD.encode(wide), "8001 by 1"),
+        (BASE64_STANDARD.encode(&png[..40]), "left out"),
+        (BASE64_STANDARD.encode(garbled), "left out"),
+        (BASE64_STANDARD.encode(wide), "8001x1"),
         ("A".repeat(6 << 20), "is over"),
     ] {
         let output = mapped(json!({ "content": [image(&data)] })).await;

@@ -88,3 +88,17 @@ async fn a_tool_past_repair_is_named_and_costs_no_other() {
     let names: Vec<_> = status.left_out.iter().filter_map(|line| line.split('`').nth(1)).collect();
     assert_eq!(names, ["good", "list", "odd", "huge", ""]);
 }
+
+#[tokio::test]
+async fn thousands_of_alternatives_are_flattened_or_refused_at_once() {
+    let branches = |count| {
+        let branch = |at| json!({ "properties": { "a": { "const": at } } });
+        json!({ "anyOf": Vec::from_iter((0..count).map(branch)) })
+    };
+    let flat = repaired(branches(3_000)).await;
+    assert_eq!(flat["properties"]["a"]["anyOf"][2_999], json!({ "const": 2_999 }));
+
+    let list = json!({ "tools": [{ "name": "t", "inputSchema": branches(50_000) }] });
+    let clients = listing(move |_| list.clone()).await;
+    assert!(clients.statuses()[0].left_out[0].contains("is over"));
+}

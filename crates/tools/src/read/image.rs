@@ -57,7 +57,8 @@ impl Format {
         }
     }
 
-    fn from_signature(bytes: &[u8]) -> Option<Self> {
+    /// The format that these bytes claim to have.
+    pub(super) fn from_signature(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0x89, b'P', b'N', b'G', ..] => Some(Self::Png),
             [0xff, 0xd8, 0xff, ..] => Some(Self::Jpeg),

@@ -25,6 +25,17 @@ use crate::workspace::RegularFile;
 /// Decoding one file can take a few hundred megabytes, so calls take turns.
 static DECODING: Mutex<()> = Mutex::new(());
 
+/// The media type of an image that the API will take, or what is wrong with it. Blocks.
+pub fn check_image(bytes: &[u8]) -> Result<&'static str, String> {
+    if bytes.len() as u64 > MAX_IMAGE_FILE_BYTES {
+        return Err(format!("it is over {MAX_IMAGE_FILE_BYTES} bytes"));
+    }
+    let format = Format::from_signature(bytes).ok_or("it is not a PNG, JPEG, GIF or WebP image")?;
+    let _turn = DECODING.lock().unwrap_or_else(PoisonError::into_inner);
+    format.check(bytes).map_err(|cause| as_clause(&*cause))?;
+    Ok(format.media_type())
+}
+
 /// Attaches an image.
 pub(super) fn read_image(
     file: RegularFile,
@@ -80,13 +91,14 @@ fn attach(
     file.handle.take(file.size).read_to_end(&mut bytes).map_err(failed)?;
     let fingerprint = Fingerprint::of(&bytes);
     let (mut output, bytes, pages) = prepare(&name, bytes).map_err(|cause| {
-        let cause = cause.to_string().replace('\n', " ");
-        failure(&format!(
-            "{name} cannot be shown as {media_type}: {}.",
-            cause.trim_end_matches([' ', '.'])
-        ))
+        failure(&format!("{name} cannot be shown as {media_type}: {}.", as_clause(&*cause)))
     })?;
     let data = BASE64_STANDARD.encode(bytes).into();
     output.attachments.push(Attachment { media_type: media_type.to_owned(), data, pages });
     Ok(fingerprint.record(&file.path, output))
+}
+
+/// A decoder's message, on one line and with no full stop.
+fn as_clause(cause: &dyn Error) -> String {
+    cause.to_string().replace('\n', " ").trim_end_matches([' ', '.']).to_owned()
 }

@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::image::Format;
+pub use self::media::check_image;
 use crate::blocking::{Cancel, run_blocking};
 use crate::fingerprint::Fingerprint;
 use crate::limits::{

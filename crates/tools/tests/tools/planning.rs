@@ -96,3 +96,9 @@ fn arguments_are_filled_in_once() {
         assert_eq!(fill_arguments(body, args), expected);
     }
 }
+
+#[test]
+fn repeated_arguments_cannot_fill_the_memory() {
+    let filled = fill_arguments(&"$1".repeat(100_000), &"a".repeat(32_000));
+    assert!(filled.len() < 2 * fleet_tools::limits::MAX_FILLED_BYTES);
+}
