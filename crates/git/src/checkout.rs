@@ -11,9 +11,9 @@ use std::path::Path;
 use fleet_diff::Mode;
 
 use crate::blobs::{self, Request};
-use crate::command::in_shares;
 use crate::error::could_not;
 use crate::scratch::Scratch;
+use crate::threads::in_shares;
 use crate::tree::{self, Entry};
 use crate::{GitError, MAX_FILE_BYTES};
 

@@ -1,83 +1,23 @@
 //! Runs one git process.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use crate::environment::Environment;
 use crate::error::{self, GitError, could_not};
+use crate::threads::in_parallel;
 
 /// How much of git's standard error is kept.
 const MAX_STDERR_BYTES: u64 = 1 << 20;
 
-/// The most git processes that share one job.
-const MAX_SHARES: usize = 8;
-
-/// The variables that point git at a repository, or at a part of one.
-const LOCATIONS: &str = "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_COMMON_DIR GIT_DIR GIT_INDEX_FILE \
-    GIT_NAMESPACE GIT_OBJECT_DIRECTORY GIT_QUARANTINE_PATH GIT_SHALLOW_FILE GIT_WORK_TREE";
-
 /// Kills its own process group once its input closes, as it does when Fleet dies.
 const WATCHDOG: &str = "trap '' HUP TTIN TTOU; read -r line; kill -s KILL 0";
-
-/// The variables that git runs with.
-#[derive(Clone)]
-pub(crate) struct Environment(BTreeMap<OsString, OsString>);
-
-impl Environment {
-    /// Takes the caller's variables, less Fleet's credentials and whatever would change git's answers.
-    pub(crate) fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        Self(variables.into_iter().collect())
-            .without(|name| {
-                name.starts_with(b"ANTHROPIC_")
-                    || name == b"FLEET_TOKEN"
-                    || name.starts_with(b"GIT_TRACE")
-            })
-            .with("LC_ALL", "C")
-            .with("GIT_NO_REPLACE_OBJECTS", "1")
-            .with("GIT_GRAFT_FILE", "")
-            .with("GIT_NO_LAZY_FETCH", "1")
-            .with("GIT_OPTIONAL_LOCKS", "0")
-            .with("GIT_TERMINAL_PROMPT", "0")
-    }
-
-    /// Drops everything that leads git to the user's repository or settings.
-    pub(crate) fn isolated(self) -> Self {
-        self.without(|name| {
-            name.starts_with(b"GIT_") && name != b"GIT_ALTERNATE_OBJECT_DIRECTORIES"
-        })
-        .with("GIT_CONFIG_NOSYSTEM", "1")
-        .with("GIT_CONFIG_GLOBAL", "/dev/null")
-        .with("GIT_ATTR_NOSYSTEM", "1")
-        .with("GIT_FLUSH", "0")
-    }
-
-    /// Keeps the user's settings, but not the repository that Fleet was started in.
-    pub(crate) fn outside_any_repository(self) -> Self {
-        self.without(|name| LOCATIONS.split(' ').any(|location| location.as_bytes() == name))
-    }
-
-    pub(crate) fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.0.insert(name.into(), value.as_ref().into());
-        self
-    }
-
-    pub(crate) fn get(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
-    }
-
-    fn without(mut self, unwanted: impl Fn(&[u8]) -> bool) -> Self {
-        self.0.retain(|name, _| !unwanted(name.as_bytes()));
-        self
-    }
-}
 
 /// A git command that has not run yet.
 pub(crate) struct Git<'a> {
@@ -95,7 +35,7 @@ pub(crate) struct Finished<T> {
 impl<'a> Git<'a> {
     pub(crate) fn new(environment: &Environment, dir: &Path, name: &'static str) -> Self {
         let mut command = Command::new("git");
-        command.env_clear().envs(&environment.0).current_dir(dir);
+        command.env_clear().envs(environment.iter()).current_dir(dir);
         command.args([
             "--no-pager",
             "-c",
@@ -217,39 +157,6 @@ pub(crate) fn read_at_most(stdout: &mut dyn BufRead, limit: u64) -> Result<Vec<u
         .read_to_end(&mut bytes)
         .map_err(could_not("read from git"))?;
     if bytes.len() as u64 > limit { Err(GitError::DiffTooLarge) } else { Ok(bytes) }
-}
-
-/// Takes a lock. One thread's panic must not fail every other agent of the worker.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Does two pieces of work at once.
-pub(crate) fn in_parallel<A, B: Send>(
-    first: impl FnOnce() -> A,
-    second: impl FnOnce() -> B + Send,
-) -> (A, B) {
-    thread::scope(|scope| {
-        let second = scope.spawn(second);
-        (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
-}
-
-/// Gives each processor a run of `items`, of at least `fewest`, and returns their results in order.
-pub(crate) fn in_shares<T: Sync, R: Send>(
-    items: &[T],
-    fewest: usize,
-    work: impl Fn(&[T]) -> R + Sync,
-) -> Vec<R> {
-    let processors = thread::available_parallelism().map_or(1, usize::from).min(MAX_SHARES);
-    let shares = (items.len() / fewest).clamp(1, processors);
-    thread::scope(|scope| {
-        let runs = items.chunks(items.len().div_ceil(shares).max(1));
-        let workers: Vec<_> = runs.map(|run| scope.spawn(|| work(run))).collect();
-        (workers.into_iter())
-            .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
 }
 
 /// For commands that answer "no" by failing.

@@ -7,8 +7,8 @@ use fleet_diff::{FileDiff, Mode};
 
 use crate::cache::Loan;
 use crate::changes::Changed;
-use crate::command::in_parallel;
 use crate::scratch::Scratch;
+use crate::threads::in_parallel;
 use crate::tree::{self, Tree};
 use crate::{GitError, MAX_FILE_BYTES, attributes, checkout, hunks};
 

@@ -7,10 +7,11 @@ use fleet_diff::{FileDiff, parse_git_output};
 
 use crate::blobs::{self, Request};
 use crate::changes::{Changed, Version};
-use crate::command::{in_parallel, in_shares, read_at_most};
+use crate::command::read_at_most;
 use crate::content::Kind;
 use crate::scratch::Scratch;
 use crate::source_code::is_source_code;
+use crate::threads::{in_parallel, in_shares};
 use crate::{GitError, LeftOut, MAX_DIFF_BYTES, MAX_FILE_BYTES, content};
 
 /// For fewer, a further set of git processes costs more time than it saves.

@@ -16,6 +16,7 @@ mod checkout;
 mod command;
 mod comparison;
 mod content;
+mod environment;
 mod error;
 mod hunks;
 mod partial_clone;
@@ -26,6 +27,7 @@ mod scratch;
 mod snapshot;
 mod source_code;
 mod temporary;
+mod threads;
 mod tree;
 mod working_copy;
 

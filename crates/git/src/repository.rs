@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use fleet_diff::FileDiff;
 
-use crate::command::{Environment, Git};
+use crate::command::Git;
+use crate::environment::Environment;
 use crate::error::could_not;
 use crate::scratch::Scratch;
 use crate::snapshot::Snapshot;

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
-use crate::command::{Environment, Git};
+use crate::command::Git;
+use crate::environment::Environment;
 use crate::error::could_not;
 use crate::temporary::TemporaryFolder;
 use crate::{GitError, MAX_FILE_BYTES, Repository};

@@ -9,8 +9,9 @@ pub(crate) use fleet_diff::path_label as label;
 
 use crate::GitError;
 use crate::blobs::{self, Request};
-use crate::command::{fields, in_shares};
+use crate::command::fields;
 use crate::scratch::Scratch;
+use crate::threads::in_shares;
 
 /// A file, symlink or submodule.
 pub(crate) struct Entry {

@@ -1,6 +1,6 @@
 //! A password for one remote, which git gets through no argument, setting or file.
 
-use crate::command::Environment;
+use crate::environment::Environment;
 
 /// Answers from the variables below, and stores nothing.
 const HELPER: &str = "!f() { test \"$1\" != get || printf 'username=%s\\npassword=%s\\n' \

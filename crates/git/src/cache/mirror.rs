@@ -9,8 +9,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use super::remote::{PROTOCOLS, Reference, Url, file_name_for, is_hex, without_credentials};
-use crate::command::{Environment, Git, locked, unless_refused};
+use crate::command::{Git, unless_refused};
+use crate::environment::Environment;
 use crate::error::could_not;
+use crate::threads::locked;
 use crate::{GitError, revisions, scratch};
 
 /// Every fetch is kept as a pack, which appears whole or not at all.
@@ -85,7 +87,7 @@ impl Mirror {
             Reference::Short(name) => (name, self.resolve_short(url, name)?),
         };
         commit.ok_or_else(|| GitError::NotInRemote {
-            url: without_credentials(url.0),
+            url: without_credentials(url.text),
             name: name.to_owned(),
         })
     }
@@ -151,7 +153,7 @@ impl Mirror {
             outcome
         });
         outcome.clone().map_err(|cause| GitError::Fetch {
-            url: without_credentials(url.0),
+            url: without_credentials(url.text),
             cause: without_credentials(&cause),
         })
     }
@@ -162,10 +164,10 @@ impl Mirror {
             scratch::lay_out(&self.dir, CONFIG).map_err(&failed)?;
         }
         remove_leftovers(&self.dir).map_err(&failed)?;
-        let with_login = url.1.map(|login| login.offer(&self.fetching, url.0));
+        let with_login = url.login.map(|login| login.offer(&self.fetching, url.text));
         Git::new(with_login.as_ref().unwrap_or(&self.fetching), &self.dir, "fetch")
             .args(["--quiet", "--prune", "--no-tags", "--no-recurse-submodules"])
-            .args(["--no-write-fetch-head", "--update-shallow", "--end-of-options", url.0])
+            .args(["--no-write-fetch-head", "--update-shallow", "--end-of-options", url.text])
             .args(refspecs.split(' '))
             .within(self.fetch_time)?;
         self.filled.store(true, Ordering::Release);

@@ -17,7 +17,7 @@ pub use self::proposal::Proposal;
 use self::remote::{Reference, Url};
 pub(crate) use self::remote::{is_commit_id, is_ref_name};
 pub(crate) use self::shelf::{Loan, Shelf};
-use crate::command::Environment;
+use crate::environment::Environment;
 use crate::{GitError, WorkingCopy};
 
 /// The bounds of a [`RepositoryCache`].

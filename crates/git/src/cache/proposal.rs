@@ -31,14 +31,14 @@ impl RepositoryCache {
         if !is_commit_id(head) {
             return Err(GitError::BadRef { name: head.to_owned() });
         }
-        let url = Url(Url::parse(url)?.0, login);
+        let url = Url { login, ..Url::parse(url)? };
         let loan = self.shelf.lend(&url);
         let mirror = &loan.mirror;
         let tip = mirror.resolve(&url, Reference::parse(Some(base))?)?;
         if mirror.whole_commit(head)?.is_none() {
             mirror.resolve(&url, Reference::parse(Some(head_ref))?)?;
             mirror.whole_commit(head)?.ok_or_else(|| GitError::NotInRemote {
-                url: without_credentials(url.0),
+                url: without_credentials(url.text),
                 name: head.to_owned(),
             })?;
         }

@@ -8,11 +8,15 @@ use crate::GitError;
 /// The transports that git may use, even after the operator's settings rewrite a URL.
 pub(super) const PROTOCOLS: &str = "https:http:ssh:file";
 
-pub(super) struct Url<'a>(pub(super) &'a str, pub(super) Option<Login<'a>>);
+pub(super) struct Url<'a> {
+    pub(super) text: &'a str,
+    pub(super) login: Option<Login<'a>>,
+}
 
 impl<'a> Url<'a> {
     pub(super) fn parse(text: &'a str) -> Result<Self, GitError> {
-        objection(text).map_or(Ok(Self(text, None)), |reason| Err(GitError::BadUrl { reason }))
+        objection(text)
+            .map_or(Ok(Self { text, login: None }), |reason| Err(GitError::BadUrl { reason }))
     }
 }
 

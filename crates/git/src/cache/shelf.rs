@@ -10,8 +10,9 @@ use super::CacheLimits;
 use super::mirror::Mirror;
 use super::remote::{Url, file_name_for};
 use crate::GitError;
-use crate::command::{Environment, locked};
+use crate::environment::Environment;
 use crate::error::could_not;
+use crate::threads::locked;
 
 const MIRRORS: &str = "mirrors";
 const SCRATCH: &str = "scratch";
@@ -79,7 +80,7 @@ impl Shelf {
     }
 
     pub(super) fn lend(self: &Arc<Self>, url: &Url) -> Loan {
-        let name = file_name_for(url.0);
+        let name = file_name_for(url.text);
         let mut places = locked(&self.places);
         let place = places.entry(name.clone()).or_insert_with(|| self.place(&name));
         place.loans += 1;

@@ -38,7 +38,7 @@ impl State {
             return Ok(None);
         }
 
-        let pack = &self.packed.1[..];
+        let pack = &self.pack[..];
         let git_folder = BString::from(".git");
         let sizes = || {
             let files = outline.changes.iter();
@@ -108,12 +108,12 @@ impl State {
     /// A `.git` that is broken or gone must not cost the files, so the last good history stands.
     fn pack_history(&mut self, origin: &Origin, root: &Folder) -> Result<Option<Refs>, GitError> {
         if let Some(refs) = Refs::read(root).map_err(could_not("read the refs in .git"))?
-            && self.packed.0.as_ref() != Some(&refs)
+            && self.packed_refs.as_ref() != Some(&refs)
             && let Some(pack) = history::pack(origin, root, &refs)?
         {
-            self.packed = (Some(refs), pack);
+            (self.packed_refs, self.pack) = (Some(refs), pack);
         }
-        Ok(self.packed.0.clone())
+        Ok(self.packed_refs.clone())
     }
 }
 

@@ -31,8 +31,8 @@ use self::origin::Origin;
 use self::refs::Refs;
 use crate::GitError;
 use crate::cache::{Loan, Shelf};
-use crate::command::locked;
 use crate::error::{could_not, could_not_at};
+use crate::threads::locked;
 
 /// A folder that an agent works in. Dropping this removes it.
 pub struct WorkingCopy {
@@ -46,8 +46,9 @@ struct State {
     base: Versions,
     index: Index,
     kept: BTreeSet<BString>,
-    /// The last refs that could be packed, and their pack.
-    packed: (Option<Refs>, Vec<u8>),
+    /// The last refs whose objects could be packed.
+    packed_refs: Option<Refs>,
+    pack: Vec<u8>,
     /// The last snapshot or restore, or else the base.
     last: Outline,
     stored: Option<TempPath>,
@@ -67,7 +68,7 @@ impl WorkingCopy {
             let mut state = locked(&copy.state);
             state.learn_base(&copy.origin, &root)?;
             state.last.refs = Some(refs.clone());
-            state.packed.0 = Some(refs);
+            state.packed_refs = Some(refs);
         }
         Ok(copy)
     }

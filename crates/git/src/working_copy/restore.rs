@@ -64,7 +64,7 @@ impl State {
         write_from_base(origin, &root, &from_base)?;
         git_folder.map(|git_folder| git_folder.install(&root)).transpose()?;
 
-        self.packed = (contents.refs, contents.pack.to_vec());
+        (self.packed_refs, self.pack) = (contents.refs, contents.pack.to_vec());
         (self.kept, self.last, self.stored) = (contents.kept, outline, Some(stored));
         Ok(())
     }
