@@ -55,6 +55,7 @@ impl Assembler {
     pub(crate) fn push(&mut self, event: &Value) -> Result<(), CallError> {
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => {
+                self.bytes += event.to_string().len();
                 overwrite(self.message.insert(Map::new()), &event["message"]);
                 overwrite(&mut self.usage, &event["message"]["usage"]);
             }
@@ -74,6 +75,7 @@ impl Assembler {
                     block.ok_or_else(|| malformed("a delta has no block"))?.extend(&event["delta"]);
             }
             "message_delta" => {
+                self.bytes += event.to_string().len();
                 overwrite(
                     self.message.as_mut().ok_or_else(|| malformed("it has no start"))?,
                     &event["delta"],

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 
 /// The secrets, and the variables that say where to fetch them.
 const AWS_CREDENTIALS: [&str; 13] = [
@@ -150,12 +150,7 @@ impl Endpoint {
             }
             _ => [None; 3],
         };
-        // A short value, such as `1`, is no secret, and hiding it would garble the message.
-        let of_headers = self
-            .headers
-            .iter()
-            .map(|(_, value)| value)
-            .filter(|value| value.expose_secret().len() >= 12);
+        let of_headers = self.headers.iter().map(|(_, value)| value);
         of_aws.into_iter().flatten().chain(of_headers).chain([&self.api_key])
     }
 }

@@ -10,8 +10,8 @@ use crate::{Endpoint, Provider};
 
 const MAX_MESSAGE_CHARS: usize = 500;
 
-/// A shorter key is a placeholder for a local server, and hiding it would garble ordinary words.
-const SHORTEST_REAL_KEY: usize = 12;
+/// A shorter value is a header's setting or a local server's placeholder, and hiding it would garble ordinary words.
+const MIN_SECRET_BYTES: usize = 12;
 
 /// There is no error code for a history with too many tokens, pages or images, all of which a summary cures. The second
 /// wording is Bedrock's, and the third llama.cpp's.
@@ -55,7 +55,10 @@ impl Failures {
 
     fn of_status(&self, error: &ApiError) -> CallError {
         let status = error.status().as_u16();
-        let said = self.clean(error.message().unwrap_or(error.raw_body()));
+        let mut said = self.clean(error.message().unwrap_or(error.raw_body()));
+        if said.is_empty() {
+            said.push_str(error.status().canonical_reason().unwrap_or("no reason given"));
+        }
         let provider = &self.endpoint.provider;
         let check_credentials = || format!("; check {}", provider.credentials_name());
         let (kind, advice) = match status {
@@ -110,7 +113,7 @@ impl Failures {
     fn clean(&self, text: &str) -> String {
         let secrets = self.endpoint.secrets().map(ExposeSecret::expose_secret);
         let text = secrets
-            .filter(|secret| secret.len() >= SHORTEST_REAL_KEY)
+            .filter(|secret| secret.len() >= MIN_SECRET_BYTES)
             .fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"));
         text.split_whitespace()
             .collect::<Vec<_>>()
