@@ -7,7 +7,7 @@ use crate::support::{
     assert_holds,
     cluster::{Cluster, alone, assert_refuses, steer},
     column, nanos, replying,
-    scripts::{calling, delegate, history, kinds, last_request, results, stepping, write},
+    scripts::{calling, delegate, history, kinds, last_request, nested, results, stepping, write},
 };
 
 fn messages(events: &[Streamed]) -> Vec<Value> {
@@ -191,6 +191,8 @@ fn a_call_waits_for_approval_without_its_slot() {
         404,
         "no such",
     );
+    let deep = json!({"behavior": "allow", "updatedInput": nested(65)});
+    assert_refuses(&api, &answer(&first), deep, 400, "64 levels");
     api.call(&answer(&first), json!({"behavior": "allow"}));
     assert_refuses(&api, &answer(&first), json!({"behavior": "deny"}), 409, "another answer");
     api.call(&answer(&next()), json!({"behavior": "deny", "message": "Not that one."}));
@@ -241,6 +243,7 @@ fn bad_requests_are_refused_with_their_cause_and_start_nothing() {
         (json!({"agents": {"a": {}}}), "agents"),
         (json!({"settingSources": ["user"]}), "settingSources"),
         (json!({"outputFormat": {"type": "json_schema", "schema": {"type": 7}}}), "Schema"),
+        (json!({"outputFormat": {"type": "json_schema", "schema": nested(65)}}), "64 levels"),
         (json!({"hooks": hook}), "UserPromptSubmit"),
     ] {
         assert_refuses(

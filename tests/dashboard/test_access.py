@@ -46,7 +46,7 @@ def test_a_team_sees_only_its_own_and_a_viewer_cannot_act(serve, visit):
         ("runs?search=secret", "Nothing matches"),
         ("approvals", "Nothing is waiting"),
         (f"runs/{secret}", "There is no such run."),
-        ("runs?team=web", "Only an admin may list"),
+        ("runs?team=web", "Only an admin may see"),
     ]:
         page.goto(f"{fleet.url}/#/{path}")
         expect(page.get_by_role("main")).to_contain_text(sign)

@@ -63,6 +63,7 @@ def test_requests_are_allowed_and_denied(serve, visit):
     expect(request).to_contain_text("Write twice")
     request.get_by_role("button", name="Allow").click()
     expect(request).to_contain_text("other.txt")
+    expect(page.locator("main")).to_be_focused()
     expect(request.get_by_role("button", name="Deny")).to_be_enabled()
     request.get_by_role("textbox").fill("Not that one.")
     page.keyboard.press("Enter")
@@ -141,6 +142,10 @@ def test_the_list_is_filtered_paged_and_worked_by_keyboard(serve, visit):
     page.get_by_role("link", name="Failed").click()
     expect(titles).to_have_text(["Break things"])
     expect(page.locator("td.title small")).to_contain_text("400")
+    page.goto(f"{fleet.url}/#/runs?status=zzz")
+    expect(page.get_by_text("a filter that is not valid")).to_be_visible()
+    page.get_by_role("link", name="Clear the filters").click()
+    expect(titles).to_have_count(50)
 
     background = "getComputedStyle(document.body).backgroundColor"
     light = page.evaluate(background)

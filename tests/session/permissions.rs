@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use fleet_sdk::{Approval, Behavior, Options, PermissionMode, PermissionUpdate, can_use_tool};
+use fleet_sdk::{
+    Approval, Behavior, HookEvent, HookMatcher, HookOutput, Options, PermissionMode,
+    PermissionUpdate, can_use_tool,
+};
 use serde_json::json;
 
 use crate::support::{Machine, replying, run, scripts::*};
@@ -274,4 +277,22 @@ async fn only_the_user_answers_the_models_questions() {
     });
     messages("Go", Options { can_use_tool: callback, ..machine.options(&model) }).await;
     assert!(results(&model)[0].text.contains("Blue"), "{}", results(&model)[0].text);
+}
+
+#[tokio::test]
+async fn a_rewrite_that_the_journal_could_not_read_back_is_denied() {
+    let deep = json!({"file_path": "a", "content": "", "more": nested(126)});
+    let approval =
+        Approval::Allow { updated_input: Some(deep.clone()), updated_permissions: vec![] };
+    let output = HookOutput { updated_input: Some(deep), allow: true, ..HookOutput::default() };
+    let approver = can_use_tool(move |_| std::future::ready(approval.clone()));
+    let hook =
+        HookMatcher::new(HookEvent::PreToolUse, "", move |_| std::future::ready(output.clone()));
+    for (can_use_tool, hooks) in [(approver, vec![]), (None, vec![hook])] {
+        let (machine, model) = (Machine::new(), stepping([write("a")]));
+        messages("Go", Options { can_use_tool, hooks, ..machine.options(&model) }).await;
+        assert!(results(&model)[0].text.contains("levels") && !machine.path("work/a").exists());
+        let sessions = fleet_sdk::sessions::list(&machine.state_dir(), 1).await.unwrap();
+        assert_eq!(sessions[0].status, "completed");
+    }
 }

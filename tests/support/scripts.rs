@@ -114,3 +114,8 @@ pub(crate) fn kinds(messages: &[Value]) -> String {
         .collect::<Vec<_>>()
         .join(" ")
 }
+
+/// Objects in each other, so many levels deep.
+pub(crate) fn nested(levels: usize) -> Value {
+    (1..levels).fold(json!({}), |inner, _| json!({"a": inner}))
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fleet_budget::{Limit, Period, ScopeStatement, Spend, Statement};
+use fleet_budget::{Period, ScopeStatement, Spend, Statement};
 use fleet_protocol::{Money, NotMoney};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -77,11 +77,11 @@ pub struct BudgetReport {
 
 impl From<Statement> for BudgetReport {
     fn from(statement: Statement) -> Self {
-        let standings = |ScopeStatement { scope, limits, forever, month, day }| {
+        let standings = |ScopeStatement { scope, limits, forever, month, day }: ScopeStatement| {
             let standing = |(period, spend): (Period, Spend)| Standing {
-                scope: format!("{scope}"),
+                scope: scope.to_string(),
                 period,
-                limit_usd: Vec::<Limit>::as_slice(&limits)
+                limit_usd: limits
                     .iter()
                     .find(|limit| limit.period == period)
                     .map(|limit| limit.amount.dollars()),

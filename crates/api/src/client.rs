@@ -101,7 +101,7 @@ impl Client {
                 Ok(Ok(response)) if response.status().is_success() => return Ok(response),
                 Ok(Ok(response)) => refusal(response).await,
                 Ok(Err(error)) => error.into(),
-                Err(_) => ClientError::Unreachable("it gave no answer".to_owned()),
+                Err(_) => silent(),
             };
             if matches!(error, ClientError::Refused(..)) || Instant::now() >= deadline {
                 return Err(error);
@@ -112,7 +112,7 @@ impl Client {
 
     /// Gets a body as it is.
     pub async fn bytes(&self, path: &str) -> Result<Bytes, ClientError> {
-        Ok(self.send(|| self.request(Method::GET, path)).await?.bytes().await?)
+        whole_body(self.send(|| self.request(Method::GET, path)).await?).await
     }
 
     /// Gets a body of any size, a piece at a time.
@@ -122,7 +122,7 @@ impl Client {
         mut take: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut response = self.send(|| self.request(Method::GET, path)).await?;
-        while let Some(piece) = response.chunk().await.map_err(ClientError::from)? {
+        while let Some(piece) = next_piece(&mut response).await? {
             take(&piece)?;
         }
         Ok(())
@@ -151,12 +151,13 @@ impl Client {
         key: Option<&str>,
     ) -> Result<T, ClientError> {
         let body = serde_json::to_vec(body).map_err(|error| ClientError::Setup(error.to_string()));
-        let (body, key) = (Bytes::from(body?), key.map_or(Uuid::new_v4().to_string(), Into::into));
+        let body = Bytes::from(body?);
+        let key = key.map_or_else(|| Uuid::new_v4().to_string(), str::to_owned);
         let request = || {
             let request = self.request(method.clone(), path).header("idempotency-key", &key);
-            request.header("content-type", "application/json").body(body.clone()).timeout(SILENCE)
+            request.header("content-type", "application/json").body(body.clone())
         };
-        parse(&self.send(request).await?.bytes().await?)
+        parse(&whole_body(self.send(request).await?).await?)
     }
 
     /// A run's messages from its start. With `follow` they go on until it ends.
@@ -166,6 +167,23 @@ impl Client {
     }
 }
 
+fn silent() -> ClientError {
+    ClientError::Unreachable("it gave no answer".to_owned())
+}
+
+/// The limit is on silence and not on the whole, so a large body may take as long as it needs.
+async fn next_piece(response: &mut Response) -> Result<Option<Bytes>, ClientError> {
+    Ok(tokio::time::timeout(SILENCE, response.chunk()).await.map_err(|_| silent())??)
+}
+
+async fn whole_body(mut response: Response) -> Result<Bytes, ClientError> {
+    let mut body = Vec::new();
+    while let Some(piece) = next_piece(&mut response).await? {
+        body.extend_from_slice(&piece);
+    }
+    Ok(body.into())
+}
+
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ClientError> {
     serde_json::from_slice(body)
         .map_err(|error| ClientError::Unreachable(format!("its answer is not a fleet's ({error})")))
@@ -173,7 +191,7 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ClientError> {
 
 async fn refusal(response: Response) -> ClientError {
     let status = response.status();
-    match parse::<Failure>(&response.bytes().await.unwrap_or_default()) {
+    match parse::<Failure>(&whole_body(response).await.unwrap_or_default()) {
         Ok(Failure { error }) if status == StatusCode::SERVICE_UNAVAILABLE => {
             ClientError::Unreachable(error)
         }
@@ -208,7 +226,9 @@ impl Events {
                     return Err(ClientError::Refused(500, error));
                 }
                 Ok(Some(Ok(Sse { id, data: Some(data), event: None, .. }))) => {
-                    self.last_id = id.unwrap_or(std::mem::take(&mut self.last_id));
+                    if let Some(id) = id {
+                        self.last_id = id;
+                    }
                     return parse(data.as_bytes()).map(Some);
                 }
                 Ok(Some(Ok(_))) => {}
@@ -228,6 +248,7 @@ impl Events {
                 body.chunk().await.map(|chunk| chunk.map(|chunk| (chunk, body)))
             });
         self.stream = Some(SseStream::from_bytes_stream(chunks).boxed());
+        // A fleet that has answered once is waited for through a restart.
         self.client.patience = PATIENCE;
         Ok(())
     }

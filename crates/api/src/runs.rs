@@ -146,7 +146,6 @@ pub struct PendingApproval {
     /// The caller, if it is a subagent.
     pub agent: Option<String>,
     /// The call's id.
-    #[serde(default)]
     pub tool_use_id: String,
     /// The tool.
     pub tool_name: String,

@@ -10,6 +10,7 @@ mod remote;
 mod review;
 mod sandbox_flags;
 mod sessions;
+mod terminal;
 mod text;
 
 use std::{
@@ -26,16 +27,14 @@ use tokio::{
 };
 
 fn main() -> ExitCode {
+    // A review keeps 1 for its findings.
+    let is_review = std::env::args_os().nth(1).is_some_and(|word| word == "review");
+    let failure = if is_review { review::BAD_USAGE.into() } else { ExitCode::FAILURE };
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => {
             let _ = error.print();
-            let is_review = std::env::args_os().nth(1).is_some_and(|word| word == "review");
-            return match (error.use_stderr(), is_review) {
-                (false, _) => ExitCode::SUCCESS,
-                (true, true) => review::BAD_USAGE.into(),
-                (true, false) => ExitCode::FAILURE,
-            };
+            return if error.use_stderr() { failure } else { ExitCode::SUCCESS };
         }
     };
     // Each agent keeps a journal and a connection open, and the usual soft limit is only 1,024 files.
@@ -45,31 +44,22 @@ fn main() -> ExitCode {
     // The commands that agents run belong to the same user, who could otherwise read the key from /proc.
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_dumpable(false);
-    let (done, failure) = match arguments.command {
-        Some(Command::Review(arguments)) => {
-            (run(Builder::new_multi_thread(), review::run(*arguments)), review::BAD_USAGE)
-        }
+    let (one_thread, threads) = (Builder::new_current_thread, Builder::new_multi_thread);
+    let done = match arguments.command {
         // An agent mostly waits, and its tools have threads of their own.
-        None => (run(Builder::new_current_thread(), agent::run(arguments.agent)), 1),
-        Some(Command::Serve(flags)) => (run(Builder::new_multi_thread(), cluster::serve(flags)), 1),
-        Some(Command::Worker(flags)) => (run(Builder::new_multi_thread(), cluster::work(flags)), 1),
-        Some(Command::Remote(command)) => {
-            (run(Builder::new_current_thread(), remote::run(command)), 1)
-        }
-        Some(Command::Audit(arguments)) => {
-            (run(Builder::new_current_thread(), audit::run(arguments)), 1)
-        }
-        Some(Command::Doctor(arguments)) => {
-            (run(Builder::new_current_thread(), doctor::run(*arguments)), 1)
-        }
-        Some(Command::Sessions(command)) => {
-            (run(Builder::new_current_thread(), sessions::run(command)), 1)
-        }
-        Some(Command::Completions { shell }) => (print_completions(shell), 1),
+        None => run(one_thread(), agent::run(arguments.agent)),
+        Some(Command::Review(arguments)) => run(threads(), review::run(*arguments)),
+        Some(Command::Serve(flags)) => run(threads(), cluster::serve(flags)),
+        Some(Command::Worker(flags)) => run(threads(), cluster::work(flags)),
+        Some(Command::Remote(command)) => run(one_thread(), remote::run(command)),
+        Some(Command::Audit(arguments)) => run(one_thread(), audit::run(arguments)),
+        Some(Command::Doctor(arguments)) => run(one_thread(), doctor::run(*arguments)),
+        Some(Command::Sessions(command)) => run(one_thread(), sessions::run(command)),
+        Some(Command::Completions { shell }) => print_completions(shell),
     };
     done.unwrap_or_else(|error| {
         complain(error);
-        failure.into()
+        failure
     })
 }
 
@@ -77,7 +67,7 @@ fn complain(cause: impl std::fmt::Display) {
     if fleet_telemetry::log::is_on() {
         fleet_telemetry::log::error(None, cause);
     } else {
-        let _ = writeln!(io::stderr(), "fleet: {}", fleet_review::visible(&cause.to_string()));
+        terminal::tell(&cause.to_string());
     }
 }
 
@@ -127,10 +117,4 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
     clap_complete::generate(shell, &mut Arguments::command(), "fleet", &mut script);
     io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn write_json_line(value: &impl serde::Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(value)?;
-    line.push(b'\n');
-    io::stdout().write_all(&line)
 }

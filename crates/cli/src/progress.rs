@@ -2,11 +2,12 @@
 
 use std::{
     convert::Infallible,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
 use console::{Term, style, truncate_str};
+use fleet_bus::locked;
 use fleet_protocol::Money;
 use fleet_review::{Activity, Progress, Stage, counted, visible};
 
@@ -44,12 +45,8 @@ impl ProgressTree {
         }
     }
 
-    fn view(&self) -> MutexGuard<'_, View> {
-        self.view.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(crate) fn update(&self, progress: Progress) {
-        let mut view = self.view();
+        let mut view = locked(&self.view);
         match progress {
             Progress::Began(stage, names) => {
                 view.stages.push((
@@ -89,7 +86,7 @@ impl ProgressTree {
     }
 
     fn draw(&self) {
-        let mut view = self.view();
+        let mut view = locked(&self.view);
         let ((height, width), elapsed) = (self.terminal.size(), self.started.elapsed());
         let spinner = SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
         let title = format!("{} of {} spent, {} s", view.spent, self.budget, elapsed.as_secs());

@@ -13,8 +13,7 @@ use fleet_forge::Forges;
 use fleet_protocol::SandboxOptions;
 use fleet_pulls::{Audience, Ceiling, Delivery, PullReview, Surroundings};
 use fleet_review::{
-    DEFAULT_BUDGET, DEFAULT_MODEL, DEFAULT_PARALLEL, Options, Plan, Report, Source, Status,
-    counted, visible,
+    DEFAULT_BUDGET, DEFAULT_MODEL, DEFAULT_PARALLEL, Options, Plan, Report, Source, Status, counted,
 };
 use fleet_runtime::{Config, Fleet, Variables};
 use fleet_settings::load_review_defaults;
@@ -27,7 +26,8 @@ use crate::{
     on_signal,
     progress::ProgressTree,
     sandbox_flags::SandboxKind,
-    text, write_json_line,
+    terminal::{tell, write_json_line},
+    text,
 };
 
 const HAS_FINDINGS: u8 = 1;
@@ -108,7 +108,7 @@ impl Command {
         };
         let plan = Plan::new(&source, Some(Path::new(".")), options, &self.variables.catalog()?)?;
         if let Some(hint) = plan.hint() {
-            tell(hint)?;
+            tell(hint);
         }
         if self.arguments.dry_run {
             return self.print_outline(&plan);
@@ -153,7 +153,7 @@ impl Command {
             Err(error) => {
                 review.abandon(&error.to_string()).await;
                 self.print(&report, None)?;
-                tell(&format!("the review was not posted in full: {error}"))?;
+                tell(&format!("the review was not posted in full: {error}"));
                 Ok(INCOMPLETE.into())
             }
         }
@@ -206,7 +206,7 @@ impl Command {
         if let Some(Delivery { url, posted, open, fixed, dismissed, shadow, .. }) = pull {
             let place = shadow.as_ref().unwrap_or(url);
             let new = counted(*posted, "new comment");
-            tell(&format!("{new} in {place}; {open} open, {fixed} fixed, {dismissed} dismissed"))?;
+            tell(&format!("{new} in {place}; {open} open, {fixed} fixed, {dismissed} dismissed"));
         }
         Ok(ExitCode::from(match report.status {
             Status::Partial | Status::Failed => INCOMPLETE,
@@ -214,10 +214,6 @@ impl Command {
             Status::Complete => 0,
         }))
     }
-}
-
-fn tell(words: &str) -> io::Result<()> {
-    writeln!(io::stderr(), "fleet: {}", visible(words))
 }
 
 fn read_patch(file: &Path) -> io::Result<Vec<u8>> {

@@ -7,11 +7,13 @@ use std::{
 };
 
 use fleet_review::{counted, visible};
-use fleet_sdk::{Block, BlockView, Body, Variables, sessions};
+use fleet_sdk::{Body, Variables, sessions};
 
-use crate::{arguments::SessionsCommand, write_json_line};
+use crate::{
+    arguments::SessionsCommand,
+    terminal::{write_block, write_json_line},
+};
 
-const SECONDS_PER_DAY: u64 = 86_400;
 const SHOWN_PROMPT_CHARS: usize = 50;
 
 pub(crate) async fn run(command: SessionsCommand) -> anyhow::Result<ExitCode> {
@@ -63,12 +65,8 @@ pub(crate) async fn run(command: SessionsCommand) -> anyhow::Result<ExitCode> {
             }
         }
         SessionsCommand::Prune { older_than, dry_run } => {
-            let pruned = sessions::prune(
-                &state_dir,
-                Duration::from_secs(u64::from(older_than) * SECONDS_PER_DAY),
-                dry_run,
-            )
-            .await?;
+            let age = Duration::from_hours(24) * older_than;
+            let pruned = sessions::prune(&state_dir, age, dry_run).await?;
             pruned.iter().try_for_each(|name| writeln!(out, "{name}"))?;
             writeln!(
                 io::stderr(),
@@ -79,17 +77,4 @@ pub(crate) async fn run(command: SessionsCommand) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-pub(crate) fn write_block(prefix: &str, speaker: &str, block: &Block) -> io::Result<()> {
-    let (heading, text) = match block.view() {
-        BlockView::Text(text) => (speaker.to_owned(), text),
-        BlockView::ToolUse(call) => (format!("call {}", call.name), call.input.to_string()),
-        BlockView::Other(kind) => match block.result_text() {
-            Some(text) => ("result".to_owned(), text),
-            None => (kind, String::new()),
-        },
-    };
-    let lines: String = text.lines().map(|line| format!("  {}\n", visible(line))).collect();
-    write!(io::stdout(), "[{prefix}{}]\n{lines}", visible(&heading))
 }

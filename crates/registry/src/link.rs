@@ -20,6 +20,7 @@ use crate::{Act, Conclusion, Refusal, Run, Target, Verdict, leader::Desk};
 #[derive(Clone)]
 pub struct Link(pub Arc<dyn Bus>);
 
+/// Each line gives [`Link`] a method, which is answered by the method of that name on the `desk` or in the `book`.
 macro_rules! services {
     ($($(#[$doc:meta])* $by:ident $name:ident($question:ty) -> $answer:ty;)*) => {
         impl Link {

@@ -26,7 +26,6 @@ pub struct Target {
     /// The caller's team, unless the caller sees every team.
     pub team: Option<String>,
     /// The name of the caller's token, for the audit.
-    #[serde(default)]
     pub by: Option<String>,
 }
 

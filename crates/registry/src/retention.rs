@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fleet_budget::Command;
 use fleet_bus::{Bus, BusError, read_journal, steady_clock};
-use fleet_protocol::{AGENT_JOURNAL, AgentId, Event, Record};
+use fleet_protocol::{AGENT_JOURNAL, Event, Record};
 
 use crate::{Document, Run, book::Change, leader::Desk};
 
@@ -40,14 +40,15 @@ async fn erase(bus: &dyn Bus, run: &Run) -> Result<(), BusError> {
         return Ok(());
     }
     let (id, mut names) = (&run.id, vec![run.id.to_string()]);
-    let mut unread = 0..1;
-    while let Some(index) = unread.next() {
-        for record in read_journal::<Record>(bus, &names[index], AGENT_JOURNAL).await? {
+    let mut read = 0;
+    while let Some(agent) = names.get(read) {
+        let records = read_journal::<Record>(bus, agent, AGENT_JOURNAL).await?;
+        read += 1;
+        for record in records {
             if let Event::SubagentStarted(subagent) = record.event {
-                names.push(AgentId::to_string(&subagent.agent));
+                names.push(subagent.agent.to_string());
             }
         }
-        unread.end = names.len();
     }
     names.extend([Document::order(id).0, Document::base(id).0, Document::notes(id).0]);
     names.push(Document::snapshot_journal(id));

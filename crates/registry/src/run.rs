@@ -91,6 +91,20 @@ pub struct Conclusion {
     pub records: u64,
 }
 
+impl Conclusion {
+    /// One with no stored result or patch, and no cost or records.
+    pub fn bare(ending: Ending, is_unfinished: bool) -> Self {
+        Self {
+            ending,
+            result: None,
+            has_patch: false,
+            is_unfinished,
+            cost: Money::ZERO,
+            records: 0,
+        }
+    }
+}
+
 impl Run {
     /// A run that has yet to be accepted.
     pub fn new(id: AgentId, team: String, submitter: String, title: String) -> Self {

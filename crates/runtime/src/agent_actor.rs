@@ -32,14 +32,12 @@ use crate::{
 
 const BUSY_DELAY: Duration = Duration::from_millis(250);
 
-#[derive(Default)]
 pub(crate) enum Message {
     /// An input for the loop, or the failure of a task that owed one. The task's slot passes to the work that follows.
     Input(Result<Input, ActorProcessingErr>, Option<Slot>),
     /// An input from a tool job, which goes on once that is stored.
     Store(Input, oneshot::Sender<()>),
     /// The worker has begun to drain.
-    #[default]
     Drain,
 }
 

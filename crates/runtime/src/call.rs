@@ -66,21 +66,16 @@ pub(crate) async fn make(
         None => return Ok(CallEnd::Withdrawn("Stopped before the call was sent")),
     };
     let sent = Instant::now();
-    Ok(
-        match brakes
-            .stream
-            .run_until_cancelled(Box::pin(send(ports, &hold, &request, max_tokens, stream_events)))
-            .await
-        {
-            Some(Ok(reply)) => CallEnd::Replied {
-                reply,
-                max_tokens,
-                duration_ms: u64::try_from(sent.elapsed().as_millis()).unwrap_or(u64::MAX),
-            },
-            Some(Err(error)) => CallEnd::Failed(error),
-            None => CallEnd::Failed(CallError::lost("Stopped during the call")),
+    let sending = Box::pin(send(ports, &hold, &request, max_tokens, stream_events));
+    Ok(match brakes.stream.run_until_cancelled(sending).await {
+        Some(Ok(reply)) => CallEnd::Replied {
+            reply,
+            max_tokens,
+            duration_ms: u64::try_from(sent.elapsed().as_millis()).unwrap_or(u64::MAX),
         },
-    )
+        Some(Err(error)) => CallEnd::Failed(error),
+        None => CallEnd::Failed(CallError::lost("Stopped during the call")),
+    })
 }
 
 async fn obtain(

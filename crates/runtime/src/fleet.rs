@@ -14,7 +14,10 @@ use fleet_protocol::{
     AGENT_JOURNAL, Address, AgentId, AgentSpec, Ending, FailureKind, Halt, Mail, Money, News,
     Outcome, Prompt, Record, Run, ScopeId, Ticket, WorkspaceSpec,
 };
-use tokio::sync::{Semaphore, mpsc};
+use tokio::{
+    runtime::Handle,
+    sync::{Semaphore, mpsc},
+};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
@@ -40,8 +43,7 @@ pub struct Order {
 /// A bus, a coordinator and a worker. Dropping it kills its agents, which stay resumable.
 pub struct Fleet {
     ports: Ports,
-    /// Where its own scopes are kept.
-    books: Arc<dyn Budget>,
+    /// Keeps its ledger, if it has one of its own.
     coordinator: Option<Coordinator>,
     mailer: Mailer,
     /// The larger fleet that it draws on, and the task that takes that fleet's orders.
@@ -70,26 +72,28 @@ impl Fleet {
         ledger: &str,
         host: Host,
     ) -> Result<Self, SetupError> {
-        let model = Model::connect(config.endpoint.clone())?.into();
+        let model = Model::connect(config.endpoint.clone())?;
         let coordinator = Coordinator::start(&*bus, ledger, config.catalog.clone()).await?;
         // Whoever had this ledger before is dead. Agents that are resumed settle their holds from their journals.
         coordinator.send(Command::Abandon(None)).await?;
-        let mailer = Mailer { bus: bus.clone(), runs: Arc::default() };
-        let (mut budget, mut joined) = (Arc::new(coordinator.clone()) as Arc<dyn Budget>, None);
-        if let Some(fleet) = config.variables.fleet()? {
+        let mut joined = None;
+        if let Some(larger) = config.variables.fleet()? {
             let title = ledger.trim_end_matches(".ledger").to_owned();
             let run = NewJoin { title, repository: config.variables.text("FLEET_REPOSITORY") };
-            let joining = Box::pin(Joined::join(coordinator.clone(), &fleet, &run)).await;
-            let link = Arc::new(joining.inspect_err(|_| coordinator.stop())?);
-            let obeying =
-                tokio::runtime::Handle::current().spawn(mailer.clone().obey(link.clone()));
-            (budget, joined) = (link.clone(), Some((link, AbortOnDropHandle::new(obeying))));
+            let joining = Box::pin(Joined::join(coordinator.clone(), &larger, &run)).await;
+            joined = Some(Arc::new(joining.inspect_err(|_| coordinator.stop())?));
         }
-        let ports =
-            Ports { bus, budget, model, catalog: config.catalog.clone(), host: host.into() };
-        let worker = Worker::with_ports(ports.clone(), None, Semaphore::MAX_PERMITS).await?;
-        let (books, coordinator) = (Arc::new(coordinator.clone()), Some(coordinator));
-        Ok(Self { ports, books, coordinator, mailer, joined, _worker: worker })
+        let budget: Arc<dyn Budget> = match &joined {
+            Some(joined) => joined.clone(),
+            None => Arc::new(coordinator.clone()),
+        };
+        let mut fleet = Self::with_ports(Ports::new(bus, budget, model, config, host)).await?;
+        fleet.coordinator = Some(coordinator);
+        fleet.joined = joined.map(|joined| {
+            let obeying = Handle::current().spawn(fleet.mailer().obey(joined.clone()));
+            (joined, AbortOnDropHandle::new(obeying))
+        });
+        Ok(fleet)
     }
 
     /// As [`on_bus`](Self::on_bus), with no ledger of its own.
@@ -99,12 +103,14 @@ impl Fleet {
         config: &Config,
         host: Host,
     ) -> Result<Self, SetupError> {
-        let (model, books) = (Model::connect(config.endpoint.clone())?.into(), budget.clone());
-        let mailer = Mailer { bus: bus.clone(), runs: Arc::default() };
-        let ports =
-            Ports { bus, budget, model, catalog: config.catalog.clone(), host: host.into() };
+        let model = Model::connect(config.endpoint.clone())?;
+        Self::with_ports(Ports::new(bus, budget, model, config, host)).await
+    }
+
+    async fn with_ports(ports: Ports) -> Result<Self, SetupError> {
+        let mailer = Mailer { bus: ports.bus.clone(), runs: Arc::default() };
         let worker = Worker::with_ports(ports.clone(), None, Semaphore::MAX_PERMITS).await?;
-        Ok(Self { ports, books, coordinator: None, mailer, joined: None, _worker: worker })
+        Ok(Self { ports, coordinator: None, mailer, joined: None, _worker: worker })
     }
 
     /// Models and prices.
@@ -126,14 +132,14 @@ impl Fleet {
     pub async fn new_scope(&self, limit: Option<Money>) -> Result<ScopeId, Unavailable> {
         let scope = ScopeId::new(Uuid::new_v4().to_string());
         if let Some(amount) = limit {
-            self.books.send(Command::Limit(scope.clone(), Limit::forever(amount))).await?;
+            self.ports.budget.send(Command::Limit(scope.clone(), Limit::forever(amount))).await?;
         }
         Ok(scope)
     }
 
     /// What a scope has spent.
     pub async fn spend(&self, scope: &ScopeId) -> Result<Spend, Unavailable> {
-        self.books.spend(scope).await
+        self.ports.budget.spend(scope).await
     }
 
     /// An agent's journal, which is empty if it never started.

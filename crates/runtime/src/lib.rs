@@ -10,10 +10,10 @@ mod hooks;
 mod host;
 mod joined;
 mod restart;
+mod salvage;
 mod sandboxed;
 mod site;
 mod slot;
-mod watch;
 mod worker;
 
 use std::sync::Arc;
@@ -28,10 +28,9 @@ use fleet_model::Model;
 pub use fleet_model::{Endpoint, Provider};
 pub use hooks::{Speaker, run_hooks};
 pub use host::{Approval, ApprovalRequest, Approver, HookCallback, Host};
-pub use restart::MAX_DEATHS;
-pub use restart::MAX_RESTARTS;
+pub use restart::{MAX_DEATHS, MAX_RESTARTS};
+pub use salvage::Salvager;
 pub use site::{Keeper, Site, Sites, Unplaced};
-pub use watch::Salvager;
 pub use worker::Worker;
 
 /// What a worker's agents reach the world through.
@@ -42,4 +41,22 @@ struct Ports {
     model: Arc<Model>,
     catalog: Arc<Catalog>,
     host: Arc<Host>,
+}
+
+impl Ports {
+    fn new(
+        bus: Arc<dyn Bus>,
+        budget: Arc<dyn Budget>,
+        model: Model,
+        config: &Config,
+        host: Host,
+    ) -> Self {
+        Self {
+            bus,
+            budget,
+            model: model.into(),
+            catalog: config.catalog.clone(),
+            host: host.into(),
+        }
+    }
 }

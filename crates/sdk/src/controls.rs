@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use fleet_protocol::{AgentId, AgentSpec, Halt, Mail, PermissionMode, PermissionUpdate};
@@ -11,7 +11,7 @@ use serde::Serialize;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, UserPrompt, setup::Models};
+use crate::{Error, UserPrompt, models::Models};
 
 /// The most prompts that may wait their turn.
 const MAX_QUEUED_PROMPTS: usize = 1_000;
@@ -122,7 +122,7 @@ impl Controls {
     }
 
     pub(crate) fn live(&self) -> MutexGuard<'_, Live> {
-        self.0.live.lock().unwrap_or_else(PoisonError::into_inner)
+        fleet_bus::locked(&self.0.live)
     }
 
     /// Waits until the queue or the outbox may have grown.

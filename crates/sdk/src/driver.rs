@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
-use fleet_budget::Catalog;
+use fleet_budget::{Catalog, Spend};
 use fleet_mcp::McpClients;
 use fleet_policy::HookVerdict;
 use fleet_protocol::{
@@ -18,7 +18,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Body, Controls, Error, Init, McpStatus, Message, Options, SessionInfo, System, UserPrompt,
-    controls::Queued, projection::Projection, sessions::SESSION_SCOPE, setup::Prepared,
+    controls::Queued,
+    projection::Projection,
+    sessions::SESSION_SCOPE,
+    setup::{Prepared, mcp_notes},
 };
 
 pub(crate) struct Driver {
@@ -37,6 +40,7 @@ pub(crate) struct Driver {
     start: Option<&'static str>,
     /// What hooks have said, for the next prompt that reaches the model.
     context: Vec<String>,
+    /// As in [`Prepared`].
     caller: Option<Option<Trace>>,
 }
 
@@ -163,44 +167,20 @@ impl Driver {
             Some(Err(ending)) => Outcome::bare(ending),
             None => Outcome::bare(Ending::Halted(Halt::Interrupted)),
         };
-        match self.fleet.spend(&self.scopes[1]).await {
-            Ok(spend) => {
-                self.projection.result(outcome, &spend, self.fleet.catalog(), started.elapsed())
-            }
+        let (outcome, spend) = match self.fleet.spend(&ScopeId::new(SESSION_SCOPE)).await {
+            Ok(spend) => (outcome, spend),
             Err(error) => {
-                let lost = Outcome::bare(Ending::Failed(
-                    FailureKind::Crashed,
-                    format!("The cost is unknown: {error}"),
-                ));
-                self.projection.result(
-                    lost,
-                    &Default::default(),
-                    self.fleet.catalog(),
-                    started.elapsed(),
-                )
+                (Outcome::bare(crashed(format!("The cost is unknown: {error}"))), Spend::default())
             }
-        }
+        };
+        self.projection.result(outcome, &spend, self.fleet.catalog(), started.elapsed())
     }
 
     /// Runs the hooks that come before a prompt, and gives their reason if they refuse it.
     async fn admit(&mut self, prompt: UserPrompt, is_verbatim: bool) -> Result<Prompt, Ending> {
         if let Some(source) = self.start.take() {
-            let failed = self
-                .controls
-                .info()
-                .mcp_servers
-                .iter()
-                .filter_map(|server| Some((&server.name, server.error.as_ref()?)));
-            for (name, error) in failed {
-                self.remark(format!("MCP server {name}: {error}")).await;
-            }
-            for server in self.mcp.statuses().iter().filter(|server| !server.left_out.is_empty()) {
-                self.remark(format!(
-                    "MCP server {}: left out {}",
-                    server.name,
-                    server.left_out.join("; ")
-                ))
-                .await;
+            for note in mcp_notes(&self.mcp) {
+                self.remark(note).await;
             }
             let verdict =
                 self.hooks(HookEvent::SessionStart, source, json!({"source": source})).await;
@@ -209,15 +189,14 @@ impl Driver {
         let text = prompt.text();
         let prompt =
             if is_verbatim { Ok(prompt.verbatim()) } else { prompt.expand(&self.settings) };
-        let mut prompt =
-            prompt.map_err(|error| Ending::Failed(FailureKind::Crashed, error.to_string()))?;
+        let mut prompt = prompt.map_err(crashed)?;
         if prompt.compact.is_none() {
             let verdict =
                 self.hooks(HookEvent::UserPromptSubmit, "", json!({"prompt": text})).await;
             if let Some(reason) = verdict.block.or(verdict.stop) {
                 // A hook that broke decided nothing, so the run must not look like a success.
                 return Err(if verdict.failed {
-                    Ending::Failed(FailureKind::Crashed, reason)
+                    crashed(reason)
                 } else {
                     Ending::Halted(Halt::ByHook(reason))
                 });
@@ -240,17 +219,17 @@ impl Driver {
             Arc::new(live.spec.clone())
         };
         let workspace = WorkspaceSpec { root: self.folder.clone(), honour_ignore_files: true };
-        let (agent, shared_scopes, stream_events) =
-            (self.session.clone(), self.scopes.to_vec(), self.stream_events);
-        let mut run = match self
-            .fleet
-            .start(Order { agent, spec, prompt, workspace, shared_scopes, stream_events })
-            .await
-        {
+        let order = Order {
+            agent: self.session.clone(),
+            spec,
+            prompt,
+            workspace,
+            shared_scopes: self.scopes.to_vec(),
+            stream_events: self.stream_events,
+        };
+        let mut run = match self.fleet.start(order).await {
             Ok(run) => run,
-            Err(error) => {
-                return Outcome::bare(Ending::Failed(FailureKind::Crashed, error.to_string()));
-            }
+            Err(error) => return Outcome::bare(crashed(error)),
         };
         let (mut unsent, mut interrupted) = (std::collections::VecDeque::new(), false);
         loop {
@@ -285,6 +264,10 @@ impl Driver {
             }
         }
     }
+}
+
+fn crashed(cause: impl ToString) -> Ending {
+    Ending::Failed(FailureKind::Crashed, cause.to_string())
 }
 
 /// Keeps what the next prompt starts from in step with what the root agent has become.

@@ -22,6 +22,7 @@ mod custom_tool;
 mod driver;
 mod error;
 mod message;
+mod models;
 mod options;
 mod outcome;
 mod projection;

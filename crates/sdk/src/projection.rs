@@ -57,8 +57,11 @@ impl Projection {
 
     /// Learns of the calls and subagents that an earlier process left unfinished.
     pub(crate) fn recall(&mut self, journal: &[Record]) {
-        let unfinished = journal.iter().rposition(|record| matches!(&record.event, Event::Finished(outcome) if outcome.ending == Ending::Completed));
-        for record in &journal[unfinished.unwrap_or(0)..] {
+        let completes = |record: &Record| match &record.event {
+            Event::Finished(outcome) => outcome.ending == Ending::Completed,
+            _ => false,
+        };
+        for record in &journal[journal.iter().rposition(completes).unwrap_or(0)..] {
             self.bodies_for(News::Recorded(self.session.clone(), record.clone()));
         }
         self.begin_prompt();

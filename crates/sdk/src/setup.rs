@@ -7,13 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use fleet_budget::Catalog;
 use fleet_bus::EmbeddedBus;
-use fleet_mcp::McpClients;
+use fleet_mcp::{McpClients, ServerStatus};
 use fleet_policy::{Places, check_matcher, check_rule, parse_rules};
 use fleet_protocol::{
-    AgentDefinition, AgentSpec, Effort, Hook, ModelChoice, Money, PermissionMode, Permissions,
-    TeamRole, Thinking, WEB_FETCH_TOOL, WEB_SEARCH_TOOL,
+    AgentDefinition, AgentSpec, Hook, Money, PermissionMode, Permissions, TeamRole, WEB_FETCH_TOOL,
+    WEB_SEARCH_TOOL,
 };
 use fleet_runtime::{Config, Fleet, HookCallback, Host, Provider, Variables};
 use fleet_settings::Settings;
@@ -21,7 +20,8 @@ use fleet_shell::Shell;
 use fleet_web::Proxies;
 
 use crate::{
-    DEFAULT_MODEL, Error, Options,
+    Error, Options,
+    models::Models,
     resume::Past,
     sandbox::{self, Needs, Place},
     sessions,
@@ -31,14 +31,10 @@ use crate::{
 const DEFAULT_SUBAGENT_TIMEOUT_SECS: u32 = 3_600;
 const DEFAULT_SEARCH_ALLOWANCE: Money = Money::from_cents(50);
 
-const MAX_OUTPUT_VARIABLE: &str = "CLAUDE_CODE_MAX_OUTPUT_TOKENS";
 const TEAMS_VARIABLE: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
 
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
-
-/// Room for one more reply, which may be the summary.
-const WINDOW_RESERVE_TOKENS: u64 = 33_000;
 
 /// A session that is ready for its first prompt.
 pub(crate) struct Prepared {
@@ -51,67 +47,6 @@ pub(crate) struct Prepared {
     pub(crate) models: Models,
     pub(crate) folder: PathBuf,
     pub(crate) settings: Settings,
-}
-
-/// Turns a model's name into what is sent, at the start and on each later switch.
-#[derive(Clone, Default)]
-pub(crate) struct Models {
-    pub(crate) catalog: Arc<Catalog>,
-    pub(crate) budget: Option<Money>,
-    effort: Option<Effort>,
-    thinking: Option<Thinking>,
-    /// Whether the user's settings turn thinking off wherever a model allows that.
-    avoids_thinking: bool,
-    max_output_tokens: Option<u64>,
-    compact_at: Option<u64>,
-}
-
-impl Models {
-    /// Any model that the session may use, a subagent's too.
-    fn look_up(&self, name: &str, effort: Option<Effort>) -> Result<ModelChoice, Error> {
-        let name = if name == "default" { DEFAULT_MODEL } else { name };
-        let model = self.catalog.choose(name, effort)?;
-        if self.budget.is_some() {
-            self.catalog.price(&model.id)?;
-        }
-        Ok(model.capped(self.max_output_tokens))
-    }
-
-    /// A model for the root agent, which must think as it was asked to.
-    fn choose_with(&self, name: &str, effort: Option<Effort>) -> Result<ModelChoice, Error> {
-        let model = self.look_up(name, effort)?;
-        let Some(wanted) = self.thinking else {
-            let off = self
-                .catalog
-                .thinking(&model.id, Thinking::Disabled)
-                .filter(|_| self.avoids_thinking);
-            return Ok(ModelChoice { thinking: off.or(model.thinking), ..model });
-        };
-        // A model that the catalog does not list is sent what was asked for, and the API judges it.
-        let is_listed = self.catalog.price(&model.id).is_ok();
-        if !is_listed || self.catalog.thinking(&model.id, wanted).is_some() {
-            return Ok(ModelChoice { thinking: Some(wanted), ..model });
-        }
-        let (lack, flags) = match wanted {
-            Thinking::Disabled if model.thinking.is_none() => return Ok(model),
-            Thinking::Disabled => ("cannot turn thinking off", "disabled, --max-thinking-tokens 0"),
-            Thinking::Adaptive => ("has no adaptive thinking", "adaptive, --max-thinking-tokens"),
-        };
-        Err(Error::Option(format!(
-            "{} {lack}; choose another model, or leave out the thinking option (--thinking {flags})",
-            model.id
-        )))
-    }
-
-    /// A model other than the first need not take the effort that was asked of the first.
-    pub(crate) fn choose_other(&self, name: &str) -> Result<ModelChoice, Error> {
-        self.choose_with(name, self.effort).or_else(|_| self.choose_with(name, None))
-    }
-
-    pub(crate) fn compact_at(&self, model: &ModelChoice) -> Option<u64> {
-        let window = self.catalog.context_window(&model.id);
-        self.compact_at.or(Some(window - WINDOW_RESERVE_TOKENS.min(window / 3)))
-    }
 }
 
 pub(crate) async fn prepare(options: &Options) -> Result<Prepared, Error> {
@@ -161,17 +96,6 @@ pub(crate) fn load_settings(
     Ok(settings)
 }
 
-/// Refuses a model that cannot work or think as the options ask.
-pub(crate) fn check_model(
-    name: &str,
-    options: &Options,
-    catalog: &Arc<Catalog>,
-) -> Result<(), Error> {
-    let models =
-        Models { catalog: catalog.clone(), thinking: options.thinking, ..Models::default() };
-    models.choose_with(name, options.effort).map(drop)
-}
-
 /// An agent, and what it works with.
 pub(crate) struct Equipment {
     pub(crate) spec: AgentSpec,
@@ -199,17 +123,8 @@ pub(crate) async fn equip(
     let leads_team = options.agent_teams
         || matches!(variable(TEAMS_VARIABLE).as_deref(), Some("1" | "true"))
         || past.spec.as_ref().is_some_and(|spec| spec.team.is_some());
-    let models = Models {
-        catalog: config.catalog.clone(),
-        budget: options.max_budget_usd.or(settings.agent.max_budget_usd),
-        effort: options.effort.or(settings.agent.effort),
-        thinking: options.thinking,
-        avoids_thinking: variable("MAX_THINKING_TOKENS")
-            .map_or(settings.agent.thinks == Some(false), |most| most.trim() == "0"),
-        max_output_tokens: max_output_tokens(variable(MAX_OUTPUT_VARIABLE))?,
-        compact_at: options.compact_at,
-    };
-    let model = first_model(options, &settings, past, config, &models)?;
+    let models = Models::new(options, &settings, config, variable)?;
+    let model = models.choose_first(options, &settings, past, config)?;
     let fallback_model =
         options.fallback_model.as_deref().map(|name| models.choose_other(name)).transpose()?;
     let (permissions, runs_in) = permissions(options, &settings, past, config, folder)?;
@@ -302,6 +217,16 @@ pub(crate) async fn equip(
     Ok(Equipment { spec, host, mcp, models, settings })
 }
 
+/// What the user should know of the MCP servers: which failed, and what was left out of the others.
+pub(crate) fn mcp_notes(mcp: &McpClients) -> Vec<String> {
+    let note = |server: ServerStatus| {
+        let left_out = (!server.left_out.is_empty())
+            .then(|| format!("left out {}", server.left_out.join("; ")));
+        Some(format!("MCP server {}: {}", server.name, server.error.or(left_out)?))
+    };
+    mcp.statuses().into_iter().filter_map(note).collect()
+}
+
 /// A folder's canonical path, as rules and journals hold it.
 pub fn canonical_folder(folder: &Path) -> Result<PathBuf, Error> {
     let root = folder.canonicalize().and_then(|root| match root.to_str() {
@@ -310,33 +235,6 @@ pub fn canonical_folder(folder: &Path) -> Result<PathBuf, Error> {
         Some(_) => Ok(root),
     });
     root.map_err(|cause| Error::Folder(folder.to_owned(), cause))
-}
-
-fn max_output_tokens(variable: Option<String>) -> Result<Option<u64>, Error> {
-    let bad = || Error::Option(format!("{MAX_OUTPUT_VARIABLE} must be a whole number above 0"));
-    let text = variable.filter(|text| !text.trim().is_empty());
-    text.map(|text| text.trim().parse().ok().filter(|cap| *cap > 0).ok_or_else(bad)).transpose()
-}
-
-fn first_model(
-    options: &Options,
-    settings: &Settings,
-    past: &Past,
-    config: &Config,
-    models: &Models,
-) -> Result<ModelChoice, Error> {
-    let stored = past.spec.as_ref().map(|spec| &spec.model).filter(|_| options.model.is_none());
-    let name = options
-        .model
-        .clone()
-        .or_else(|| Some(stored?.id.clone()))
-        .or_else(|| config.variables.text("ANTHROPIC_MODEL"));
-    let name =
-        name.or_else(|| settings.agent.model.clone()).unwrap_or_else(|| DEFAULT_MODEL.to_owned());
-    match options.effort.or_else(|| stored?.effort) {
-        Some(effort) => models.choose_with(&name, Some(effort)),
-        None => models.choose_other(&name),
-    }
 }
 
 fn permissions(

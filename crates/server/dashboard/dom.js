@@ -40,7 +40,14 @@ export function visible(text) {
  * @param {Element} parent @param {Content} content
  */
 export function render(parent, content) {
+  const focused = [...parent.querySelectorAll(":focus-within")].reverse();
   patchChildren(parent, flatten(content));
+  // Focus goes to what is left around a control that went, and never to another control, which a second Enter would press.
+  const heir = focused.find((element) => element.isConnected);
+  if (heir !== focused[0] && heir instanceof HTMLElement) {
+    heir.tabIndex = -1;
+    heir.focus({ preventScroll: true });
+  }
 }
 
 /** @param {Element} parent @param {(Tag | string)[]} wanted */

@@ -1,7 +1,7 @@
 // Picks the page for the address, loads its data and draws it.
 
 import { ApiError, forgetToken, get, keepToken, token } from "./api.js";
-import { render, visible } from "./dom.js";
+import { h, render, visible } from "./dom.js";
 import { now, setClock, shortTime } from "./format.js";
 import { onKey } from "./keys.js";
 import { keepUpdating } from "./live.js";
@@ -13,7 +13,7 @@ import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { signIn } from "./pages/sign-in.js";
 import { empty } from "./parts/widgets.js";
-import { currentRoute, linkHere } from "./route.js";
+import { currentRoute, linkHere, linkTo } from "./route.js";
 import { shell } from "./shell.js";
 import { applyTheme } from "./theme.js";
 
@@ -54,6 +54,15 @@ function drawSignIn(refusal) {
   return Infinity;
 }
 
+/**
+ * The pages send the API nothing malformed but what someone wrote into the address.
+ * @param {ApiError} error @param {Route} route
+ */
+function advice({ status, message }, { section }) {
+  if (status !== 400) return message;
+  return ["The address holds a filter that is not valid. ", h("a", { href: linkTo(section) }, "Clear the filters")];
+}
+
 /** @param {() => boolean} isCurrent */
 async function update(isCurrent) {
   takeToken();
@@ -80,7 +89,7 @@ async function update(isCurrent) {
   }
   if (!page || !shown || (error && !(isPassing && before))) {
     const title = error.status === 404 ? "Not found" : "Cannot show this";
-    draw(title, shell(route, shown?.scene, isPassing && "Trying again.", empty(title, error.message)));
+    draw(title, shell(route, shown?.scene, isPassing && "Trying again.", empty(title, advice(error, route))));
     return PAUSE_MS[isPassing ? "busy" : "settled"];
   }
   const outage = error && `${error.message} This is how things stood at ${shortTime(shown.at)}. Trying again.`;

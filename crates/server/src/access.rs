@@ -7,6 +7,8 @@ use fleet_api::{Holder, NewToken, Nothing, Role, TokenInfo, Tokens};
 use fleet_bus::now;
 use fleet_protocol::ScopeId;
 use fleet_registry::{Link, Refusal, Target};
+use schemars::JsonSchema;
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
@@ -106,7 +108,7 @@ impl Caller {
     pub(crate) fn team_among(&self, asked: Option<String>) -> Result<Option<String>, Problem> {
         match (self.only_team(), asked) {
             (Some(own), Some(asked)) if own != asked => {
-                Err(Problem::forbidden("only an admin may list another team's runs"))
+                Err(Problem::forbidden("only an admin may see another team's work"))
             }
             (own, asked) => Ok(own.or(asked)),
         }
@@ -150,4 +152,17 @@ pub(crate) async fn revoke(caller: Caller, _: Nothing) -> Result<Nothing, Proble
     }
     caller.link.revoke_token(caller.id).await?;
     Ok(Nothing {})
+}
+
+/// Whom a token speaks for, and what a page needs to know of the server.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Visitor {
+    #[serde(flatten)]
+    holder: Holder,
+    /// The server's clock, in milliseconds since the Unix epoch.
+    now_ms: u64,
+}
+
+pub(crate) async fn visitor(caller: Caller, _: Nothing) -> Result<Visitor, Problem> {
+    Ok(Visitor { holder: caller.holder, now_ms: now().0 })
 }

@@ -8,17 +8,8 @@ use axum::{
     http::header,
     routing::{MethodRouter, get},
 };
-use fleet_api::{Holder, Nothing};
-use fleet_bus::now;
-use fleet_docket::desk;
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use crate::{
-    Server,
-    access::{Caller, hash},
-    problem::Problem,
-};
+use crate::{Server, access::hash};
 
 /// Nothing comes from elsewhere, nothing inline runs, and the browser refuses to turn any text into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -72,32 +63,4 @@ fn serve(
         (header::REFERRER_POLICY, "no-referrer"),
     ];
     get(move || async move { (headers, content) })
-}
-
-/// Whom a token speaks for, and what a page needs to know of the server.
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Visitor {
-    #[serde(flatten)]
-    holder: Holder,
-    /// The server's clock, in milliseconds since the Unix epoch.
-    now_ms: u64,
-}
-
-pub(crate) async fn visitor(caller: Caller, _: Nothing) -> Result<Visitor, Problem> {
-    Ok(Visitor { holder: caller.holder, now_ms: now().0 })
-}
-
-/// What waits for a worker, in the whole fleet.
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Queue {
-    /// How many runs.
-    runs: usize,
-    /// How many reviews.
-    reviews: usize,
-}
-
-pub(crate) async fn queue(caller: Caller, _: Nothing) -> Result<Queue, Problem> {
-    let runs = caller.link.workers(()).await?.queued_runs;
-    let (reviews, _running) = desk::QUEUED.ask(&*caller.link.0, &()).await?;
-    Ok(Queue { runs, reviews })
 }

@@ -2,9 +2,12 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use axum::response::{
-    IntoResponse, Response,
-    sse::{Event, Sse},
+use axum::{
+    http::StatusCode,
+    response::{
+        IntoResponse, Response,
+        sse::{Event, Sse},
+    },
 };
 use fleet_api::{Failure, Role};
 use fleet_protocol::{News, ScopeId};
@@ -44,7 +47,7 @@ pub(crate) async fn stream(caller: Caller, reading: Reading) -> Result<Response,
         match Box::pin(teller.tell(run, from, reading.follow != Some(false))).await {
             Ok(()) => teller.send(Event::default().event("end").data("{}")).await,
             // A stream that just breaks off is one that the client should take up again.
-            Err(Problem(status, _)) if status.as_u16() == 503 => {}
+            Err(Problem(status, _)) if status == StatusCode::SERVICE_UNAVAILABLE => {}
             Err(Problem(_, error)) => teller.send(data(&Failure { error }).event("error")).await,
         }
     };

@@ -32,9 +32,11 @@ pub(crate) async fn join(caller: Caller, new: NewJoin) -> Result<Created, Proble
     Ok(Created { id: id.to_string() })
 }
 
-fn check_lengths(names: [&str; 2]) -> Result<(), Problem> {
-    (names.iter().all(|name| name.len() <= MAX_NAME_BYTES).then_some(()))
-        .ok_or_else(|| Problem::bad(format!("a name has at most {MAX_NAME_BYTES} bytes")))
+fn check_length(name: &str) -> Result<(), Problem> {
+    if name.len() > MAX_NAME_BYTES {
+        return Err(Problem::bad(format!("a name has at most {MAX_NAME_BYTES} bytes")));
+    }
+    Ok(())
 }
 
 fn under(run: &Run, HoldId { agent, position }: &HoldId) -> HoldId {
@@ -45,7 +47,8 @@ pub(crate) async fn hold(
     caller: Caller,
     JoinedHold { request }: JoinedHold,
 ) -> Result<JoinedAnswer, Problem> {
-    check_lengths([request.id.agent.as_str(), &request.model])?;
+    check_length(request.id.agent.as_str())?;
+    check_length(&request.model)?;
     let run = caller.link.hear_join((caller.target(), false)).await??;
     if run.halt.is_some() {
         return Err(Problem::conflict("The run was cancelled in the fleet"));
@@ -66,7 +69,7 @@ pub(crate) async fn hear(caller: Caller, news: JoinedNews) -> Result<JoinedOrder
     match news {
         JoinedNews::Alive => {}
         JoinedNews::Closed(hold, closing) => {
-            check_lengths([hold.agent.as_str(), ""])?;
+            check_length(hold.agent.as_str())?;
             link.command(Command::CloseWithin(under(&run, &hold), closing)).await?
         }
         JoinedNews::Ended(mut ending) => {

@@ -76,7 +76,8 @@ pub(crate) async fn submit(caller: Caller, new: NewRun) -> Result<Created, Probl
         stored_prompt.write(bus, &prompt),
         allow(link, &run, run.limit),
     );
-    allowed.and(Ok(ordered.and(prompted)?))?;
+    allowed?;
+    ordered.and(prompted)?;
     let accepted = link.accept(run.clone()).await?;
     if accepted.as_ref() != Ok(&run.id) {
         let forgotten = link.command(Command::Forget(run.scope()));

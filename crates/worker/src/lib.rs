@@ -50,6 +50,7 @@ pub struct Terms {
     pub pulse: watch::Sender<Option<WorkerInfo>>,
 }
 
+/// Clears the heartbeat when the work ends, however it does.
 struct Flatline<'a>(&'a watch::Sender<Option<WorkerInfo>>);
 
 impl Drop for Flatline<'_> {

@@ -21,12 +21,8 @@ pub(crate) async fn conclude(
     let spend = link.spend(&ScopeId::session(root)).await.ok()?;
     let stored = Box::pin(store(link, catalog, ticket, outcome, workspace, &spend, &name)).await;
     let conclusion = stored.unwrap_or_else(|cause| Conclusion {
-        ending: unstored("result", &cause),
-        result: None,
-        has_patch: false,
-        is_unfinished: true,
         cost: spend.total(),
-        records: 0,
+        ..Conclusion::bare(unstored("result", &cause), true)
     });
     if !link.conclude((root.clone(), ticket.run.id.clone(), conclusion)).await.ok()? {
         Document::result(root, &name).remove(&*link.0).await.ok()?;

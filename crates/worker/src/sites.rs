@@ -32,6 +32,7 @@ struct Place {
     stream_events: bool,
 }
 
+/// A run's place, which the first of its agents to arrive sets up.
 type Plot = OnceCell<Place>;
 
 pub(crate) struct RunSites {

@@ -8,19 +8,22 @@ mod stdio;
 mod wire;
 
 use std::{
-    io::{self, IsTerminal, Read, Write},
+    io::{self, Write},
+    path::Path,
     process::ExitCode,
 };
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 pub(crate) use flags::AgentFlags;
 use flags::{InputFormat, OutputFormat};
-use fleet_review::visible;
-use fleet_sdk::{Body, Controls, Error, MAX_PROMPT_BYTES, Message, Query, System, query};
+use fleet_sdk::{Body, Controls, Error, Message, Query, System, query};
 use tokio_util::sync::CancellationToken;
 use wire::Output;
 
-use crate::on_signal;
+use crate::{
+    on_signal,
+    terminal::{for_stdout, prompt_from_stdin, tell},
+};
 
 pub(crate) async fn run(mut flags: AgentFlags) -> anyhow::Result<ExitCode> {
     if flags.version {
@@ -34,24 +37,7 @@ pub(crate) async fn run(mut flags: AgentFlags) -> anyhow::Result<ExitCode> {
         InputFormat::StreamJson => {
             Box::pin(stdio::serve(flags.options(state_dir), flags.asks_the_host(), &output)).await
         }
-        InputFormat::Text => match flags.options(state_dir) {
-            Ok(options) => {
-                match query(flags.prompt.take().map_or_else(prompt_from_stdin, Ok)?, options).await
-                {
-                    Ok(query) => {
-                        let controls = query.controls().clone();
-                        until_stopped(
-                            &output,
-                            || Some(controls.clone()),
-                            print(query, &flags, &output),
-                        )
-                        .await
-                    }
-                    Err(error) => Err(error.into()),
-                }
-            }
-            Err(error) => Err(error),
-        },
+        InputFormat::Text => Box::pin(answer_once(&mut flags, state_dir, &output)).await,
     };
     // An SDK shows its user a result's errors, and not standard error.
     if let Err(error) = &done
@@ -63,6 +49,18 @@ pub(crate) async fn run(mut flags: AgentFlags) -> anyhow::Result<ExitCode> {
     }
     output.finish().await;
     done
+}
+
+async fn answer_once(
+    flags: &mut AgentFlags,
+    state_dir: Option<&Path>,
+    output: &Output,
+) -> anyhow::Result<ExitCode> {
+    let options = flags.options(state_dir)?;
+    let prompt = flags.prompt.take().map_or_else(prompt_from_stdin, Ok)?;
+    let query = query(prompt, options).await?;
+    let controls = query.controls().clone();
+    until_stopped(output, || Some(controls.clone()), print(query, flags, output)).await
 }
 
 /// Runs `work`, and aborts the session on a signal or when nobody reads the output any more.
@@ -86,22 +84,6 @@ async fn until_stopped(
     }
 }
 
-/// A program gets an answer as it is. A terminal would obey the escapes in it.
-pub(crate) fn for_stdout(text: String) -> String {
-    if io::stdout().is_terminal() {
-        text.lines().map(visible).collect::<Vec<_>>().join("\n")
-    } else {
-        text
-    }
-}
-
-pub(crate) fn prompt_from_stdin() -> anyhow::Result<String> {
-    ensure!(!io::stdin().is_terminal(), "give a prompt, or pipe one in");
-    let mut bytes = Vec::new();
-    io::stdin().take(MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
 fn exit_code_after(message: &Message) -> Option<ExitCode> {
     let Body::Result(result) = &message.body else { return None };
     Some(if result.is_error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -122,29 +104,15 @@ async fn print(mut query: Query, flags: &AgentFlags, output: &Output) -> anyhow:
                     .unwrap_or_else(|| format!("Error: {}", result.errors.join("; ")));
                 output.line(for_stdout(text).into_bytes()).await;
             }
-            (_, Body::System(System::Informational { content })) => {
-                drop(writeln!(io::stderr(), "fleet: {}", visible(content)))
-            }
+            (_, Body::System(System::Informational { content })) => tell(content),
             (
                 OutputFormat::Text,
                 Body::System(System::ApiRetry { message, retry_delay_ms, .. }),
-            ) => {
-                let _ = writeln!(
-                    io::stderr(),
-                    "fleet: {}; trying again in {retry_delay_ms} ms",
-                    visible(message)
-                );
-            }
+            ) => tell(&format!("{message}; trying again in {retry_delay_ms} ms")),
             (
                 OutputFormat::Text,
                 Body::System(System::PermissionDenied { tool_name, message, .. }),
-            ) => {
-                let _ = writeln!(
-                    io::stderr(),
-                    "fleet: {}",
-                    visible(&format!("{tool_name} was denied: {message}"))
-                );
-            }
+            ) => tell(&format!("{tool_name} was denied: {message}")),
             _ => {}
         }
     }

@@ -24,12 +24,12 @@ use super::{
     under_leases, until_signalled, watching,
 };
 
-const SECONDS_PER_DAY: u64 = 86_400;
 const SHORTEST_SAFE_TOKEN: usize = 16;
 
 /// How long requests in progress get once the server has been told to stop.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
+/// A server, with what it needs to stand for coordinator.
 struct Post {
     server: Arc<Server>,
     policy: Policy,
@@ -77,7 +77,7 @@ pub(crate) async fn serve(flags: ServeFlags) -> anyhow::Result<ExitCode> {
         name: flags.worker.name(&variables, address.port()),
         max_queue: flags.max_queue,
         ceiling: flags.ceiling(),
-        keep: Duration::from_secs(u64::from(flags.keep_days) * SECONDS_PER_DAY),
+        keep: Duration::from_hours(24) * flags.keep_days,
     };
     let limit = flags.budget_usd.map(|amount| Limit { amount, period: flags.budget_period });
     let reviews = flags.review.policy(&variables, &policy)?;

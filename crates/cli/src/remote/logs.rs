@@ -7,7 +7,7 @@ use fleet_sdk::Block;
 use serde_json::Value;
 
 use super::{Remote, commands::Logs, dollars};
-use crate::{sessions::write_block, write_json_line};
+use crate::terminal::{write_block, write_json_line};
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()

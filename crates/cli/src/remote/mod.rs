@@ -15,11 +15,10 @@ use anyhow::Context;
 pub(crate) use commands::RemoteCommand;
 use commands::WithJson;
 use fleet_api::Client;
-use fleet_review::visible;
 use fleet_sdk::Variables;
 use serde::Serialize;
 
-use crate::write_json_line;
+use crate::terminal::{table, write_json_line};
 
 /// A fleet, and how to print what it says.
 struct Remote {
@@ -60,21 +59,6 @@ impl Remote {
             io::stdout().write_all(text(value).as_bytes())
         }?)
     }
-}
-
-/// Columns as wide as their cells, none of which can steer the terminal.
-fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows = rows.into_iter().map(|row| row.map(|cell| visible(&cell)));
-    let rows: Vec<_> = std::iter::once(head.map(str::to_owned)).chain(rows).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let cells: String =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        format!("{}\n", cells.trim_end())
-    };
-    rows.iter().map(line).collect()
 }
 
 fn dollars(amount: f64) -> String {

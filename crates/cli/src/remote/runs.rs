@@ -1,7 +1,7 @@
 //! Starting, listing and steering runs.
 
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     process::ExitCode,
 };
 
@@ -18,7 +18,10 @@ use super::{
     commands::{Approve, OneRun, Ps, Resume, Run, Send},
     dollars, logs, table, time,
 };
-use crate::{agent::prompt_from_stdin, on_signal, write_json_line};
+use crate::{
+    on_signal,
+    terminal::{for_stdout, indented, prompt_from_stdin, tell, write_json_line},
+};
 
 fn options(run: &Run) -> anyhow::Result<RunOptions> {
     let given = serde_json::from_str(run.options.as_deref().unwrap_or("{}"));
@@ -59,13 +62,13 @@ impl Remote {
         if run.detach {
             return self.show(&created, |it| format!("{}\n", it.id)).map(|()| ExitCode::SUCCESS);
         }
-        writeln!(io::stderr(), "fleet: run {}", created.id)?;
+        tell(&format!("run {}", created.id));
         let fleet = self.fleet.patient();
         let (mut events, mut result) = (fleet.events(&created.id, true), Value::Null);
         let waiting = async {
             while let Some(message) = events.next().await? {
                 match logs::remark(&message) {
-                    Some(remark) => writeln!(io::stderr(), "fleet: {}", visible(&remark))?,
+                    Some(remark) => tell(&remark),
                     None if message["type"] == "result" => result = message,
                     None => {}
                 }
@@ -78,7 +81,7 @@ impl Remote {
         if self.json {
             write_json_line(&result)?;
         } else {
-            writeln!(io::stdout(), "{}", crate::agent::for_stdout(logs::answer(&result)))?;
+            writeln!(io::stdout(), "{}", for_stdout(logs::answer(&result)))?;
         }
         Ok(if result["is_error"] == false { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
@@ -102,11 +105,9 @@ impl Remote {
         let run: RunDetail = self.fleet.get(&format!("/v1/runs/{run}")).await?;
         self.show(&run, |RunDetail { summary, result, trace_url }| {
             let answer = result.as_ref().map(logs::answer).unwrap_or_default();
-            let lines: String =
-                answer.lines().map(|line| format!("  {}\n", visible(line))).collect();
             let trace = trace_url.as_ref().or(summary.trace_id.as_ref());
             let trace = trace.map(|it| format!("  Trace: {}\n", visible(it))).unwrap_or_default();
-            runs_table(std::slice::from_ref(summary)) + &trace + &lines
+            runs_table(std::slice::from_ref(summary)) + &trace + &indented(&answer)
         })
     }
 
@@ -136,12 +137,10 @@ impl Remote {
 
     pub(super) async fn patch(&self, OneRun { run }: OneRun) -> anyhow::Result<()> {
         let patch = self.fleet.bytes(&format!("/v1/runs/{run}/patch")).await?;
-        match io::IsTerminal::is_terminal(&io::stdout()) {
-            true => writeln!(
-                io::stdout(),
-                "{}",
-                crate::agent::for_stdout(String::from_utf8_lossy(&patch).into())
-            )?,
+        match io::stdout().is_terminal() {
+            true => {
+                writeln!(io::stdout(), "{}", for_stdout(String::from_utf8_lossy(&patch).into()))?
+            }
             false => io::stdout().write_all(&patch)?,
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Runs on other machines, which the fleet knows to be alive only while it hears from them.
 
-use fleet_protocol::{Ending, FailureKind, Halt, Moment, Money};
+use fleet_protocol::{Ending, FailureKind, Halt, Moment};
 
 use super::Book;
 use crate::{Conclusion, Refusal, Run, Stage, Target};
@@ -68,10 +68,7 @@ impl Book {
 
     fn dismiss(&mut self, number: u64, ending: Ending) {
         self.joined.remove(&number);
-        let (result, cost) = (None, Money::ZERO);
-        let conclusion =
-            Conclusion { ending, result, has_patch: false, is_unfinished: false, cost, records: 0 };
-        self.end(number, conclusion);
+        self.end(number, Conclusion::bare(ending, false));
     }
 
     pub(super) fn end_silent_joins(&mut self) {

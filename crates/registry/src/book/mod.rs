@@ -64,6 +64,7 @@ struct Lane {
     offered: Vec<u64>,
 }
 
+/// A method that answers a service takes that service's question as its one argument: see [`Link`](crate::Link).
 pub(crate) struct Book {
     pub(crate) now: Moment,
     pub(crate) changes: Vec<Change>,

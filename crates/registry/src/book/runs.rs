@@ -136,16 +136,8 @@ impl Book {
                     .last()
                     .map(|last| (last.cost, last.records))
                     .unwrap_or_default();
-                let (ending, result) = (Ending::Halted(Halt::Interrupted), None);
-                let conclusion = Conclusion {
-                    ending,
-                    result,
-                    has_patch: false,
-                    is_unfinished: true,
-                    cost,
-                    records,
-                };
-                self.end(run.number, conclusion);
+                let cancelled = Conclusion::bare(Ending::Halted(Halt::Interrupted), true);
+                self.end(run.number, Conclusion { cost, records, ..cancelled });
             }
             Stage::Running(_) => self.halt(run.number, Halt::Interrupted),
             Stage::Ended | Stage::Expired => {}

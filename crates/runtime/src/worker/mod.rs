@@ -18,8 +18,8 @@ use roster::Roster;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Budget, Config, Host, Ports, SetupError, Sites, Unplaced,
-    agent_actor::Shell,
+    Budget, Config, Ports, SetupError, Sites, Unplaced,
+    agent_actor::{self, Shell},
     slot::{Slot, Slots},
 };
 
@@ -50,9 +50,8 @@ impl Worker {
         sites: Arc<dyn Sites>,
         slots: usize,
     ) -> Result<Self, SetupError> {
-        let model = Model::connect(config.endpoint.clone())?.into();
-        let host = Arc::new(Host::from(Toolbox::default()));
-        let ports = Ports { bus, budget, model, catalog: config.catalog.clone(), host };
+        let model = Model::connect(config.endpoint.clone())?;
+        let ports = Ports::new(bus, budget, model, config, Toolbox::default().into());
         Self::with_ports(ports, Some(sites), slots).await
     }
 
@@ -165,7 +164,7 @@ impl Actor for Supervisor {
             Message::Restart(agent) => roster.spawn(agent, None).await?,
             Message::Buried(agent, outcome) => roster.end(agent, Some(outcome)),
             Message::Drain => {
-                roster.actors().for_each(|actor| drop(actor.cast(Default::default())))
+                roster.actors().for_each(|actor| drop(actor.cast(agent_actor::Message::Drain)))
             }
             Message::Evict => roster.actors().for_each(|actor| actor.kill()),
         }

@@ -17,7 +17,7 @@ use serde_json::json;
 pub use story::{Account, Story};
 
 use crate::{
-    Body, CustomTool, Error, Message, Options, RunResult, Sandbox, UserPrompt,
+    Body, CustomTool, Error, Message, Options, RunResult, Sandbox, UserPrompt, models,
     resume::Past,
     setup::{self, Equipment},
 };
@@ -99,7 +99,7 @@ pub fn check_prompt(text: &str) -> Result<(), Error> {
 pub fn check(given: &RunOptions, catalog: &Arc<Catalog>) -> Result<(), Error> {
     let options = Options { setting_sources: Some(Vec::new()), ..options_of(given)? };
     // With no model named, the worker's settings choose.
-    options.model.as_ref().map(|name| setup::check_model(name, &options, catalog)).transpose()?;
+    options.model.as_ref().map(|name| models::check_model(name, &options, catalog)).transpose()?;
     parse_rules(&options.allowed_tools.join(","))?;
     options.output_schema.as_ref().map(CustomTool::structured_output).transpose()?;
     refuse_session_hooks(&settings_in(Path::new("/"), &options, None)?)
@@ -164,11 +164,7 @@ impl Outfit {
 
     /// What setting up had to say.
     pub fn notes(&self) -> Vec<String> {
-        let failed =
-            self.servers.statuses().into_iter().filter_map(|server| {
-                Some(format!("MCP server {}: {}", server.name, server.error?))
-            });
-        self.settings.notes.iter().cloned().chain(failed).collect()
+        [self.settings.notes.clone(), setup::mcp_notes(&self.servers)].concat()
     }
 
     /// A prompt, with its slash command expanded.
