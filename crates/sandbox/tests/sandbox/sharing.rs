@@ -74,3 +74,17 @@ async fn a_siblings_background_writes_come_back_even_through_a_link_that_has_gon
     }
     session.close().await;
 }
+
+#[tokio::test]
+async fn a_subagent_that_outlives_its_parent_knows_what_was_agreed() {
+    let session = Session::new();
+    session.sh("touch gone kept");
+    let (parent, child) =
+        (session.agent("one", None).await, session.agent("two", Some("one")).await);
+    parent.bash("true").await;
+    child.bash("true").await;
+    session.sandboxes().end(&AgentId::new("one"), true).await;
+    child.bash("mv gone new").await;
+    assert_eq!(session.sh("ls"), "kept\nnew");
+    session.close().await;
+}
