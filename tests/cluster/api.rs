@@ -296,6 +296,8 @@ fn runs_outlast_a_kill_of_a_fleet_in_one_process_and_expire_without_their_spend(
 
     server.kill();
     let state = server.home().join(".local/state/fleet");
+    let journal = state.join(format!("served/journals/{}.jsonl", ids[0]));
+    std::fs::write(&journal, std::fs::read_to_string(&journal).unwrap() + "damaged\n").unwrap();
     let heir = fleet_testkit::Process::start_with(
         env!("CARGO_BIN_EXE_fleet").as_ref(),
         &model,

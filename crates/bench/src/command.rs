@@ -57,6 +57,7 @@ impl<'a> User<'a> {
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .envs([("HOME", self.home.path()), ("TMPDIR", self.home.path())])
             .envs(QUIET.map(|name| (name, "1")))
+            .env("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS", "100")
             .envs(self.variables.iter().cloned())
             .stdin(Stdio::null())
             // Files, because a process left running would hold a pipe open.

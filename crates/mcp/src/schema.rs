@@ -13,6 +13,8 @@ const MAX_PARAMETER_NAME_BYTES: usize = 64;
 
 /// The schema as JSON Schema 2020-12 with a plain object at the top, or why that cannot be.
 pub(crate) fn repair(schema: Value) -> Result<Value, String> {
+    fleet_protocol::check_nesting(&schema)
+        .map_err(|cause| format!("its input schema cannot be used: {cause}"))?;
     let mut top = match schema {
         Value::Null => Map::new(),
         Value::Object(top) => top,

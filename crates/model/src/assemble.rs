@@ -10,9 +10,6 @@ use serde_json::{Map, Value, json};
 const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_BLOCKS: usize = 10_000;
 
-/// Leaves room for the journal's own nesting within what a JSON reader accepts.
-const MAX_INPUT_DEPTH: usize = 64;
-
 struct OpenBlock {
     fields: Map<String, Value>,
     input_json: String,
@@ -176,20 +173,12 @@ impl OpenBlock {
         }
         if !self.input_json.is_empty() {
             // No tool has this parameter, so the model is told that its call was bad.
-            let input = serde_json::from_str(&self.input_json)
-                .ok()
-                .filter(|input: &Value| input.is_object() && depth(input) <= MAX_INPUT_DEPTH);
+            let input = serde_json::from_str(&self.input_json).ok().filter(|input: &Value| {
+                input.is_object() && fleet_protocol::check_nesting(input).is_ok()
+            });
             block["input"] = input.unwrap_or_else(|| json!({"INVALID_JSON": self.input_json}));
         }
         Some(Block::new(&block))
-    }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }
 

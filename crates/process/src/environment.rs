@@ -79,7 +79,8 @@ impl fmt::Debug for Environment {
     }
 }
 
-fn is_credential(name: &str) -> bool {
+/// Whether this variable holds one of Fleet's own credentials.
+pub fn is_credential(name: &str) -> bool {
     CREDENTIALS.contains(&name)
         || matches!(name.strip_suffix("_WEBHOOK_SECRET"), Some("GITHUB" | "GITLAB" | "GITEA"))
         || name.starts_with("ANTHROPIC_") && CREDENTIAL_WORDS.iter().any(|word| name.contains(word))

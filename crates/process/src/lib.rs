@@ -10,5 +10,5 @@ mod family;
 mod watchdog;
 
 pub use child::{Ending, GuardedChild, MARKER_PREFIX};
-pub use environment::Environment;
+pub use environment::{Environment, is_credential};
 pub use watchdog::forgo_watchdogs;

@@ -42,7 +42,11 @@ async fn erase(bus: &dyn Bus, run: &Run) -> Result<(), BusError> {
     let (id, mut names) = (&run.id, vec![run.id.to_string()]);
     let mut read = 0;
     while let Some(agent) = names.get(read) {
-        let records = read_journal::<Record>(bus, agent, AGENT_JOURNAL).await?;
+        let records = match read_journal::<Record>(bus, agent, AGENT_JOURNAL).await {
+            // It will never be readable, and must not keep its run, or the runs behind it, for ever.
+            Err(BusError::Damaged { .. }) => Vec::new(),
+            records => records?,
+        };
         read += 1;
         for record in records {
             if let Event::SubagentStarted(subagent) = record.event {

@@ -82,7 +82,7 @@ impl CustomTool {
         let bad = |cause: &dyn Display| {
             Error::Option(format!("the JSON Schema for the output cannot be used: {cause}"))
         };
-        fleet_api::check_nesting(schema).map_err(|cause| bad(&cause))?;
+        fleet_protocol::check_nesting(schema).map_err(|cause| bad(&cause))?;
         if schema.to_string().len() > MAX_SCHEMA_BYTES {
             return Err(bad(&format!("it is larger than {} KiB", MAX_SCHEMA_BYTES >> 10)));
         }

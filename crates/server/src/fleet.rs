@@ -3,9 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::extract::State;
-use fleet_api::{Approvals, Decision, Nothing, Pause, Workers, check_nesting};
+use fleet_api::{Approvals, Decision, Nothing, Pause, Workers};
 use fleet_budget::Command;
 use fleet_docket::desk;
+use fleet_protocol::check_nesting;
 use schemars::JsonSchema;
 use serde::Serialize;
 

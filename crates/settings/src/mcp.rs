@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use fleet_process::Environment;
 use fleet_protocol::McpServer;
 
 use crate::{SettingsError, document::Field, error::Notes, layer::Owner};
@@ -148,8 +147,8 @@ impl ServerReader<'_> {
 }
 
 fn is_credential(name: &str) -> bool {
-    let children_get_it = Environment::new([(name.into(), "".into())]).get(name).is_some();
-    !children_get_it || CREDENTIAL_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    fleet_process::is_credential(name)
+        || CREDENTIAL_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The entries of a table of variables or headers.

@@ -79,6 +79,7 @@ async fn a_tool_past_repair_is_named_and_costs_no_other() {
             { "name": "list", "inputSchema": { "type": "array" } },
             { "name": "odd", "inputSchema": { "properties": { "a[]": {} } } },
             { "name": "huge", "inputSchema": { "description": "x".repeat(200_000) } },
+            { "name": "deep", "inputSchema": (0..70).fold(json!({}), |it, _| json!({ "not": it })) },
             7,
         ]})
     })
@@ -86,7 +87,7 @@ async fn a_tool_past_repair_is_named_and_costs_no_other() {
     let status = clients.statuses().remove(0);
     assert_eq!((status.error, status.tools), (None, vec!["mcp__s__good".to_owned()]));
     let names: Vec<_> = status.left_out.iter().filter_map(|line| line.split('`').nth(1)).collect();
-    assert_eq!(names, ["good", "list", "odd", "huge", ""]);
+    assert_eq!(names, ["good", "list", "odd", "huge", "deep", ""]);
 }
 
 #[tokio::test]

@@ -67,7 +67,7 @@ impl Gate {
         };
         let mut output = self.follow_up(&setting, &input, output, started).await;
         // An MCP server's data may be of any shape, and the model does not read it.
-        if fleet_api::check_nesting(&output.data).is_err() {
+        if fleet_protocol::check_nesting(&output.data).is_err() {
             output.data = Value::Null;
         }
         for note in setting.sandbox.iter().flat_map(Sandbox::take_notes) {

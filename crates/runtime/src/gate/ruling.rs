@@ -204,7 +204,7 @@ impl Gate {
 
 /// A rewritten input is journalled with the ruling.
 fn storable(rewritten: Option<Value>) -> Result<Option<Value>, ToolOutput> {
-    match rewritten.as_ref().map(fleet_api::check_nesting) {
+    match rewritten.as_ref().map(fleet_protocol::check_nesting) {
         Some(Err(cause)) => {
             Err(ToolOutput::denied(format!("The rewritten input is invalid: {cause}.")))
         }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::resolve::names_last_first;
-use crate::limits::MAX_LINKS;
+use crate::limits::{MAX_LINKS, MAX_PATH_BYTES};
 
 /// Never fewer than a tool follows: it does not count links in the root's own path, which each target may repeat.
 const MAX_LINKS_IN_ALL: usize = (MAX_LINKS + 1) * (MAX_LINKS + 1);
@@ -23,7 +23,9 @@ pub fn resolve_path(absolute: &Path) -> PathBuf {
         }
         // An absolute path starts with the name `/`, which replaces what came before.
         resolved.push(name);
+        // No system opens a longer path, and asking about each of its steps would take quadratic time.
         if links < MAX_LINKS_IN_ALL
+            && resolved.as_os_str().len() <= MAX_PATH_BYTES
             && let Ok(target) = resolved.read_link()
         {
             links += 1;
