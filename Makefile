@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test chaos conformance eval test-model lint bench image toolchain
+.PHONY: demo test chaos fuzz conformance eval test-model lint bench image toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -28,6 +28,12 @@ SEED ?= 1
 chaos: toolchain $(TARGET)/services/nats-server
 	cargo build --locked --workspace
 	$(TARGET)/debug/fleet-chaos --fleet $(TARGET)/debug/fleet --seed $(SEED)
+
+# SECONDS is for each target. TARGETS names some, in place of all.
+SECONDS ?= 30
+fuzz: toolchain
+	@scripts/need g++
+	scripts/fuzz $(TARGET)/fuzz $(SECONDS) $(TARGETS)
 
 conformance: toolchain $(PYTHON)/installed
 	cargo build --locked --workspace

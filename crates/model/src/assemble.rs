@@ -178,6 +178,8 @@ impl OpenBlock {
                 .ok()
                 .filter(|input: &Value| input.is_object() && depth(input) <= MAX_INPUT_DEPTH);
             block["input"] = input.unwrap_or_else(|| json!({"INVALID_JSON": self.input_json}));
+        } else if depth(&block["input"]) > MAX_INPUT_DEPTH {
+            block["input"] = json!({"INVALID_JSON": block["input"].to_string()});
         }
         Some(Block::new(&block))
     }
@@ -280,6 +282,14 @@ mod tests {
             (json!({"type": "thinking", "thinking": "so"}), &[]),
         ];
         assert_eq!(assemble(&blocks, json!({}), end("max_tokens", json!({}))).unwrap().content, []);
+    }
+
+    #[test]
+    fn tool_input_that_comes_whole_has_the_same_limit_of_depth() {
+        let input = (0..100).fold(json!(1), |inner, _| json!({"a": inner}));
+        let call = json!({"type": "tool_use", "id": "t", "name": "Read", "input": input});
+        let reply = assemble(&[(call, &[])], json!({}), end("tool_use", json!({}))).unwrap();
+        assert_eq!(reply.read().1[0].input, json!({"INVALID_JSON": input.to_string()}));
     }
 
     #[test]

@@ -9,6 +9,9 @@ const DECIMALS: u32 = 9;
 const NANOS_PER_DOLLAR: u64 = 10_u64.pow(DECIMALS);
 const MOST_DOLLARS: u64 = 1_000_000_000;
 
+/// The longest amount. `Decimal` recurses once for each character.
+const MAX_TEXT_BYTES: usize = 100;
+
 /// An amount of US dollars. Sums saturate, so an absurd figure fails a limit instead of wrapping round it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -90,6 +93,9 @@ impl FromStr for Money {
     type Err = NotMoney;
 
     fn from_str(text: &str) -> Result<Self, NotMoney> {
+        if text.trim().len() > MAX_TEXT_BYTES {
+            return Err(NotMoney);
+        }
         let dollars =
             Decimal::from_str(text.trim().trim_start_matches('$')).map_err(|_| NotMoney)?;
         if dollars < Decimal::ZERO || dollars > Decimal::from(MOST_DOLLARS) {
@@ -132,6 +138,7 @@ mod tests {
         for text in ["", "-1", "NaN", "inf", "1,50", "five", "1000000001"] {
             assert_eq!(text.parse::<Money>(), Err(NotMoney), "{text}");
         }
+        assert_eq!(format!("1{}", "_".repeat(1 << 20)).parse::<Money>(), Err(NotMoney));
     }
 
     #[test]

@@ -30,12 +30,18 @@ pub struct Ceiling {
     pub fail_on: Option<Severity>,
 }
 
+/// The longest glob. One that is far longer makes its library panic.
+const MAX_GLOB_BYTES: usize = 1024;
+
 struct Glob(GlobMatcher);
 
 impl FromStr for Glob {
-    type Err = globset::Error;
+    type Err = Box<dyn std::error::Error>;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.len() > MAX_GLOB_BYTES {
+            return Err(format!("a glob may have at most {MAX_GLOB_BYTES} bytes").into());
+        }
         let whole = text.trim_start_matches('/');
         let whole = if whole.ends_with('/') { format!("{whole}**") } else { whole.to_owned() };
         Ok(Self(GlobBuilder::new(&whole).literal_separator(true).build()?.compile_matcher()))
@@ -114,5 +120,16 @@ impl Settings {
                 .extract_if(.., |it| it.earlier.is_none() && it.severity < self.floor_of(&it.path));
             dropped.extend(low.map(|it| it.dropped("it is below the severity floor".to_owned())));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_glob_that_is_too_long_to_compile_is_refused() {
+        assert!("?".repeat(MAX_GLOB_BYTES).parse::<Glob>().is_ok());
+        assert!("?".repeat(250_000).parse::<Glob>().is_err());
     }
 }

@@ -29,7 +29,7 @@ pub fn code_block(lines: &[String]) -> String {
 fn plain(text: &str) -> String {
     let mut escaped = String::new();
     for c in visible(text).chars() {
-        if "\\`*_[]<>#~|&!$=+-/".contains(c) {
+        if "\\`*_[]<>#~^|&!$=+-/".contains(c) {
             escaped.push('\\');
         }
         escaped.push(c);
@@ -66,7 +66,11 @@ pub fn prose(text: &str) -> String {
                 out.extend(fenced.take().map(|lines| format!("\n{}", code_block(&lines))))
             }
             (Some(lines), false) => lines.push(line.to_owned()),
-            (None, false) => out.extend([inline(line), "\n".to_owned()]),
+            (None, false) => {
+                // On Gitea a colon that opens a line makes the one above it a term in a list of definitions.
+                let escape = if line.trim_start().starts_with(':') { "\\" } else { "" };
+                out.extend([escape, &inline(line), "\n"]);
+            }
         }
     }
     out.extend(fenced.map(|lines| format!("\n{}", code_block(&lines))));
@@ -148,6 +152,7 @@ mod tests {
             inline("Call `a<b>()` for @team: see #12"),
             "Call `a<b>()` for @\u{2060}team: see \\#\u{2060}12"
         );
+        assert_eq!(prose("^a^\n : b"), "\\^a\\^\n\\: b\n");
         assert_eq!(prose("/merge\n```js\nx`\n```"), "\\/merge\n\n```\nx`\n```\n");
     }
 

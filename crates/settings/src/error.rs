@@ -61,11 +61,16 @@ pub(crate) struct Notes {
 impl Notes {
     pub(crate) fn add(&mut self, note: SettingsError) {
         let line = note.to_string();
-        if self.lines.len() == MAX_NOTES {
+        if self.is_full() {
             self.left_out += 1;
         } else if !self.lines.contains(&line) {
             self.lines.push(line);
         }
+    }
+
+    /// Whether further notes are only counted.
+    pub(crate) fn is_full(&self) -> bool {
+        self.lines.len() == MAX_NOTES
     }
 
     pub(crate) fn skipped(&mut self, mut cause: SettingsError) {

@@ -2,6 +2,10 @@
 
 use serde::de::DeserializeOwned;
 
+/// The most keys and values, and the most text in them, once aliases are written out.
+const MAX_NODES: usize = 10_000;
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
 /// A file whose front matter cannot be read.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum FrontMatterError {
@@ -16,10 +20,17 @@ pub enum FrontMatterError {
 /// Splits a file into its settings and its body.
 pub fn parse_front_matter<T: DeserializeOwned>(text: &str) -> Result<(T, &str), FrontMatterError> {
     let (yaml, body) = split_front_matter(text)?;
-    let settings = serde_saphyr::from_str(yaml).map_err(|error| {
+    let settings = read_yaml(yaml).map_err(|error| {
         FrontMatterError::Yaml(error.without_snippet().to_string().replace('\n', " "))
     })?;
     Ok((settings, body))
+}
+
+/// Reads YAML within limits. The parser's own let a few lines of aliases take hundreds of megabytes.
+pub(crate) fn read_yaml<T: DeserializeOwned>(yaml: &str) -> Result<T, serde_saphyr::Error> {
+    let budget =
+        serde_saphyr::budget! { max_nodes: MAX_NODES, max_total_scalar_bytes: MAX_TEXT_BYTES };
+    serde_saphyr::from_str_with_options(yaml, serde_saphyr::options! { budget: budget })
 }
 
 /// The YAML and the body. The opening `---` is YAML too, and keeping it keeps line numbers true.
@@ -64,6 +75,17 @@ mod tests {
                 parse_front_matter(&text),
                 Ok((Settings { name: "docs".into() }, "One\n---\nTwo"))
             );
+        }
+    }
+
+    #[test]
+    fn aliases_count_as_what_they_stand_for() {
+        let read = |value: &str, copies| {
+            let text = format!("---\na: &a {value}\nb: [{}]\n---\n", "*a,".repeat(copies));
+            parse_front_matter::<serde_json::Value>(&text).is_ok()
+        };
+        for value in [format!("[{}]", "x,".repeat(1_000)), "x".repeat(100_000)] {
+            assert!(read(&value, 5) && !read(&value, 20));
         }
     }
 

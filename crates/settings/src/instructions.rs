@@ -82,7 +82,9 @@ impl<'a> Instructions<'a> {
                 }
                 let mut skip = |problem: String| {
                     let key = format!("@{written}");
-                    let line = file.text.lines().position(|line| line.contains(&key));
+                    // A search for each of thousands would take time by the square of the file's size.
+                    let searched = if notes.is_full() { "" } else { &file.text };
+                    let line = searched.lines().position(|line| line.contains(&key));
                     let cause = SettingsError::new(&file.name, line.map(|at| at + 1), problem);
                     notes.skipped(SettingsError { key, ..cause });
                 };

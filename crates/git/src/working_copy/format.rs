@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::folder::{Kind, MAX_DEPTH};
 use super::index::{Changes, Version};
 use super::refs::Refs;
-use crate::{GitError, tree};
+use crate::{GitError, MAX_SNAPSHOT_BYTES, tree};
 
 const NAME: &str = "fleet-snapshot ";
 const VERSION: &str = "1";
@@ -85,6 +85,9 @@ impl<'a> Contents<'a> {
     }
 
     pub(super) fn decode(bytes: &'a [u8]) -> Result<Self, GitError> {
+        if bytes.len() as u64 > MAX_SNAPSHOT_BYTES {
+            return Err(damaged(format!("it is larger than {} MiB", MAX_SNAPSHOT_BYTES >> 20)));
+        }
         let (version, body) = (bytes.strip_prefix(NAME.as_bytes()))
             .and_then(|rest| rest.split_once_str("\n"))
             .ok_or_else(|| damaged("it is not a Fleet snapshot"))?;

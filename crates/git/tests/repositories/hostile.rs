@@ -106,6 +106,7 @@ fn a_bad_snapshot_is_refused_and_changes_nothing() {
     let before = (contents(copy.folder()), copy.patch().unwrap());
     for (snapshot, cause) in [
         (vec![], "not a Fleet snapshot"),
+        (vec![0; fleet_git::MAX_SNAPSHOT_BYTES as usize + 1], "larger than 64 MiB"),
         (good.replacen("snapshot 1", "snapshot 2", 1), "version 2"),
         (good.replace("one", "two"), "checksum"),
         (good[..good.len() - 1].to_vec(), "checksum"),

@@ -17,6 +17,9 @@ const REPLY_KEYS: [&str; 5] = [
     "\"reason\"",
 ];
 
+/// The most text that is read in vain. The search for replies starts again at each `{` of broken JSON.
+const MAX_BROKEN_BYTES: usize = 4 << 20;
+
 /// What one or more hooks said about an event.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HookVerdict {
@@ -114,7 +117,7 @@ impl HookVerdict {
 
     /// What the replies amid other output refuse. That may quote anyone's text, so it cannot allow or rewrite.
     fn refusal_in(event: HookEvent, mut output: &str) -> Option<Self> {
-        let mut all = Self::default();
+        let (mut all, mut broken_bytes) = (Self::default(), 0);
         while let Some(start) = output.find('{') {
             let mut values = Deserializer::from_str(&output[start..]).into_iter::<Value>();
             output = &output[start + 1..];
@@ -139,7 +142,14 @@ impl HookVerdict {
                     all.merge(Self::broken(event, &error));
                     break;
                 }
-                Err(_) => {}
+                Err(error) => {
+                    let lines = output.split_inclusive('\n').take(error.line().saturating_sub(1));
+                    broken_bytes += lines.map(str::len).sum::<usize>() + error.column();
+                }
+            }
+            if broken_bytes > MAX_BROKEN_BYTES {
+                all.merge(Self::from_failure(event, "its output holds too much broken JSON"));
+                break;
             }
         }
         (all != Self::default()).then_some(all)

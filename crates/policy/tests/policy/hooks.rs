@@ -242,6 +242,16 @@ fn amid_other_output_a_reply_can_refuse_but_not_allow_or_rewrite() {
 }
 
 #[test]
+fn broken_json_is_not_read_again_at_each_level() {
+    let read = |stdout: String| HookVerdict::from_command(PreToolUse, Some(0), &stdout, "");
+    for item in ["1,", "1,\n"] {
+        let verdict = read(format!("log {}[{}", r#"{"a":"#.repeat(100), item.repeat(300_000)));
+        assert!(verdict.block.unwrap().contains("too much broken JSON"));
+    }
+    assert_eq!(read("fn a() {\n    b();\n}\n".repeat(50_000)), nothing());
+}
+
+#[test]
 fn a_hook_that_fails_closed_blocks_and_withholds_only_when_it_fails() {
     let closed = |event| HookVerdict::from_failure(event, "x").failing_closed(event);
     let after = closed(HookEvent::PostToolUse);

@@ -1,13 +1,21 @@
 //! TOML into the tree.
 
 use toml::de::{DeTable, DeValue};
+use toml_parser::{Source, lexer::TokenKind};
 
 use super::{Document, Lines, Node, Value};
 use crate::SettingsError;
 
+/// How deep brackets and dotted keys may nest, together.
+const MAX_DEPTH: usize = 64;
+
 impl Document {
     pub(crate) fn toml(name: &str, text: &str) -> Result<Self, SettingsError> {
         let lines = Lines::of(text);
+        if let Some(offset) = too_deep_at(text) {
+            let problem = format!("it nests more than {MAX_DEPTH} deep");
+            return Err(SettingsError::new(name, Some(lines.at(offset)), problem));
+        }
         let root = DeTable::parse(text).map_err(|error| {
             let line = error.span().map(|span| lines.at(span.start));
             let written = line.and_then(|line| text.lines().nth(line - 1)?.split_once('='));
@@ -20,6 +28,25 @@ impl Document {
         let root = Node { line: Some(1), value: table(root.get_ref(), &lines) };
         Ok(Self { name: name.to_owned(), root })
     }
+}
+
+/// The parser limits brackets and dots each alone, and their product overflows the stack.
+fn too_deep_at(text: &str) -> Option<usize> {
+    let (mut depth, mut open) = (0, Vec::new());
+    Source::new(text).lex().find_map(|token| {
+        match token.kind() {
+            TokenKind::Dot => depth += 1,
+            TokenKind::LeftCurlyBracket | TokenKind::LeftSquareBracket => {
+                depth += 1;
+                open.push(depth);
+            }
+            TokenKind::RightCurlyBracket | TokenKind::RightSquareBracket => drop(open.pop()),
+            TokenKind::Comma => depth = open.last().copied().unwrap_or(0),
+            TokenKind::Newline if open.is_empty() => depth = 0,
+            _ => {}
+        }
+        (depth > MAX_DEPTH).then(|| token.span().start())
+    })
 }
 
 fn table(entries: &DeTable<'_>, lines: &Lines) -> Value {
@@ -42,4 +69,20 @@ fn node(value: &DeValue<'_>, offset: usize, lines: &Lines) -> Node {
         DeValue::Table(entries) => table(entries, lines),
     };
     Node { line: Some(lines.at(offset)), value }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dots_and_brackets_count_towards_one_depth() {
+        let opening = format!("{{{}a = ", "a.".repeat(70));
+        let deep = format!("\na = {}1{}", opening.repeat(70), "}".repeat(70));
+        let mistake = Document::toml("a.toml", &deep).err().unwrap();
+        assert_eq!(mistake.to_string(), "a.toml:2: it nests more than 64 deep");
+
+        let wide = format!("a = [{}]\nb = '{}'\n", "{c.d = 1.5},".repeat(99), "[.".repeat(99));
+        assert!(Document::toml("a.toml", &format!("[[e.f]]\n{wide}").repeat(99)).is_ok());
+    }
 }

@@ -25,7 +25,7 @@ impl Document {
         }
         let (yaml, body) =
             split_front_matter(text).map_err(|cause| SettingsError::new(name, Some(1), cause))?;
-        let value = serde_saphyr::from_str(&quote_prose(yaml)).map_err(|error| {
+        let value = crate::front_matter::read_yaml(&quote_prose(yaml)).map_err(|error| {
             let line = error.location().map(|place| place.line() as usize);
             let written = line.and_then(|line| yaml.lines().nth(line.checked_sub(1)?));
             let key = written.and_then(|line| line.split_once(':')).map(|(key, _)| key.trim());

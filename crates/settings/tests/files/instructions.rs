@@ -73,6 +73,17 @@ fn imports_have_a_depth_and_a_size() {
 }
 
 #[test]
+fn thousands_of_refused_imports_do_not_each_search_the_file() {
+    let machine = Machine::with(&[("~/code/s", "secret"), ("a/x", ""), ("b/x", "")]);
+    let way =
+        |n: u32| String::from_iter((0..11).map(|bit| ["a/../", "b/../"][(n >> bit & 1) as usize]));
+    let imports = String::from_iter((0..2_000).map(|n| format!("@{}../s ", way(n))));
+    machine.write("CLAUDE.md", "\n".repeat(MAX_FILE_BYTES / 2) + &imports);
+    let notes = machine.load(ALL).notes;
+    assert_eq!(notes.last().unwrap(), "1950 more notes on settings are not shown");
+}
+
+#[test]
 fn a_projects_imports_stay_in_the_project() {
     let machine = Machine::with(&[
         (
