@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test chaos soak conformance eval test-model lint bench image toolchain
+.PHONY: demo test chaos soak fuzz conformance eval test-model lint bench image toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -34,6 +34,12 @@ soak: toolchain $(TARGET)/services/nats-server
 	scripts/test-images
 	cargo build --locked --release --workspace
 	$(TARGET)/release/fleet-chaos --fleet $(TARGET)/release/fleet --seed $(SEED) --runs 100 --faults 10 --soak $(MINUTES)
+
+# SECONDS is for each target. TARGETS names some, in place of all.
+SECONDS ?= 30
+fuzz: toolchain
+	@scripts/need g++
+	scripts/fuzz $(TARGET)/fuzz $(SECONDS) $(TARGETS)
 
 conformance: toolchain $(PYTHON)/installed
 	cargo build --locked --workspace

@@ -177,6 +177,8 @@ impl OpenBlock {
                 input.is_object() && fleet_protocol::check_nesting(input).is_ok()
             });
             block["input"] = input.unwrap_or_else(|| json!({"INVALID_JSON": self.input_json}));
+        } else if depth(&block["input"]) > MAX_INPUT_DEPTH {
+            block["input"] = json!({"INVALID_JSON": block["input"].to_string()});
         }
         Some(Block::new(&block))
     }
@@ -271,6 +273,14 @@ mod tests {
             (json!({"type": "thinking", "thinking": "so"}), &[]),
         ];
         assert_eq!(assemble(&blocks, json!({}), end("max_tokens", json!({}))).unwrap().content, []);
+    }
+
+    #[test]
+    fn tool_input_that_comes_whole_has_the_same_limit_of_depth() {
+        let input = (0..100).fold(json!(1), |inner, _| json!({"a": inner}));
+        let call = json!({"type": "tool_use", "id": "t", "name": "Read", "input": input});
+        let reply = assemble(&[(call, &[])], json!({}), end("tool_use", json!({}))).unwrap();
+        assert_eq!(reply.read().1[0].input, json!({"INVALID_JSON": input.to_string()}));
     }
 
     #[test]
