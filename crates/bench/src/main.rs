@@ -28,7 +28,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Parser;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -105,7 +105,9 @@ fn main() -> ExitCode {
 }
 
 fn benchmark(options: &Options) -> Result<ExitCode> {
-    ensure!(options.fleet.is_file(), "there is no {}", options.fleet.display());
+    for program in [&options.fleet].into_iter().chain(&options.claude) {
+        meter::evict(program).with_context(|| program.display().to_string())?;
+    }
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 20), most)?;
     let mut code = ExitCode::SUCCESS;

@@ -73,6 +73,13 @@ pub(crate) fn cpu_ms_of(process: u32) -> Result<f64> {
     Ok(millis(own.into()) + ticks * MS_PER_TICK)
 }
 
+/// Has a program read from disk again. One that was just written is mapped in larger pieces, and so seems larger.
+pub(crate) fn evict(program: &Path) -> Result<()> {
+    let file = fs::File::open(program)?;
+    file.sync_all()?;
+    Ok(rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed)?)
+}
+
 /// A command that runs `program` and, if that succeeds, writes its [`Cost`] to `report` as JSON.
 pub(crate) fn command(program: &Path, report: &Path) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);

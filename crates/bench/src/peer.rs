@@ -1,6 +1,9 @@
 //! Fleet beside the Claude Code CLI, on the same work.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Instant,
+};
 
 use anyhow::{Result, ensure};
 use fleet_testkit::{Gate, ScriptedModel};
@@ -9,7 +12,7 @@ use crate::{
     Measured, Options,
     command::{self, User},
     features::{self, MODULES},
-    meter::Cost,
+    meter::{Cost, millis},
     work::{Work, is_subagent},
     workspace::Workspace,
 };
@@ -93,13 +96,20 @@ pub(crate) fn resume(options: &Options) -> Result<Vec<Measured>> {
         let user = User::new(&workspace, &model)?;
         let (result, _) = user.ask(program, &work.job, &[])?;
         work.check(&model, &result)?;
+        // The model's own time for so long a request is no part of a resume.
+        let until_it_asks = |job: &_| {
+            let began = Instant::now();
+            let (result, cost) = user.ask(program, job, &[])?;
+            let asked = model.calls().pop().map_or(began, |call| call.arrived);
+            Ok((result, Cost { wall_ms: millis(asked - began), ..cost }))
+        };
         [*cost] = Cost::medians(options.runs.get(), || {
-            Ok([work.follow(&model, &result, |job| user.ask(program, job, &[]))?])
+            Ok([work.follow(&model, &result, until_it_asks)?])
         })?;
     }
     Ok(vec![
         ratio(
-            &format!("resuming {RESUMED_TURNS} turns, wall time"),
+            &format!("resuming {RESUMED_TURNS} turns, until the model is asked"),
             costs.map(|it| it.wall_ms),
             "ms",
             10.0,

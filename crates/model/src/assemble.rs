@@ -177,7 +177,7 @@ impl OpenBlock {
                 input.is_object() && fleet_protocol::check_nesting(input).is_ok()
             });
             block["input"] = input.unwrap_or_else(|| json!({"INVALID_JSON": self.input_json}));
-        } else if depth(&block["input"]) > MAX_INPUT_DEPTH {
+        } else if fleet_protocol::check_nesting(&block["input"]).is_err() {
             block["input"] = json!({"INVALID_JSON": block["input"].to_string()});
         }
         Some(Block::new(&block))

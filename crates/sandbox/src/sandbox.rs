@@ -141,10 +141,8 @@ impl Sandbox {
 
     /// Why this call, of a tool that does not run in the container, would be a way out of it.
     pub fn refusal(&self, tool: &str, input: &Value) -> Option<String> {
-        let is_elsewhere =
-            |programs: &&Programs| !programs.are_inside || self.copy.worktree.is_some();
-        let programs = self.copy.shared.programs.get().filter(is_elsewhere);
-        if programs.is_some_and(|programs| programs.tools.iter().any(|name| name == tool)) {
+        if self.programs_with(tool).is_some_and(|it| !it.are_inside || self.copy.worktree.is_some())
+        {
             return Some(format!(
                 "The server of {tool} runs outside your sandbox, so you cannot use it."
             ));
@@ -207,6 +205,22 @@ impl Sandbox {
     /// Brings the copy's changes back after a look at every file, as is due when the agent stops working.
     pub async fn bring_back_all(&self) {
         self.exchange(Extent::Everywhere, false).await;
+    }
+
+    /// Brings both sides in step after a tool that is not built in. Only one that ran on this machine can have written here.
+    pub async fn follow(&self, tool: &str) {
+        match self.programs_with(tool).is_some_and(|programs| programs.are_inside) {
+            true => self.bring_back(None).await,
+            false => self.refresh().await,
+        }
+    }
+
+    fn programs_with(&self, tool: &str) -> Option<&Programs> {
+        self.copy
+            .shared
+            .programs
+            .get()
+            .filter(|programs| programs.tools.iter().any(|name| name == tool))
     }
 
     /// Brings the copy's changes back, and then sends it what has changed on this machine.

@@ -28,7 +28,7 @@ impl Gate {
         else {
             let output = self.run_here(job, input, path, memory).await;
             if let Some(sandbox) = sandbox.as_ref().filter(|_| !job.tool.read_only) {
-                sandbox.refresh().await;
+                sandbox.follow(&job.tool.name).await;
             }
             return output;
         };
