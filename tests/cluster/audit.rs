@@ -71,7 +71,7 @@ fn it_says_who_started_approved_and_stopped_what_and_outlasts_a_restart() {
         [
             "Write allowed approver ok",
             "Write denied approver denied",
-            "Bash allowed approver failed"
+            "Bash allowed approver stopped"
         ]
     );
     assert_eq!(fields(&lines, "tool_call", &["reason"])[1], "Not b.");
@@ -151,6 +151,16 @@ fn a_damaged_journal_is_named_and_hides_no_other() {
 }
 
 #[test]
+fn a_hook_that_allows_a_call_is_quoted() {
+    let (machine, model) = (Machine::new(), stepping([write("a")]));
+    let verdict = json!({"hookEventName": "PreToolUse", "permissionDecision": "allow", "permissionDecisionReason": "Ticket 7."});
+    let settings = hook("PreToolUse", "Write", &saying(&json!({"hookSpecificOutput": verdict})));
+    run(&mut machine.agent(&model, &["--settings", &settings])).json(0);
+    let lines = run(machine.fleet(&model).args(["audit", "--local"])).json_lines();
+    assert_eq!(fields(&lines, "tool_call", &["decided_by", "reason"]), ["hook Ticket 7."]);
+}
+
+#[test]
 fn a_call_that_kills_fleet_has_its_decision_before_and_after_the_resume() {
     let (machine, model) = (Machine::new(), stepping([bash("kill -9 $PPID; sleep 500")]));
     assert_eq!(run(&mut machine.agent(&model, &["--allowedTools=Bash"])).code, None);
@@ -160,5 +170,5 @@ fn a_call_that_kills_fleet_has_its_decision_before_and_after_the_resume() {
     };
     assert_eq!(calls(), ["allowed rules The rule Bash allows it. null"]);
     run(&mut machine.agent(&model, &["--continue"])).json(0);
-    assert_eq!(calls(), ["allowed rules The rule Bash allows it. failed"]);
+    assert_eq!(calls(), ["allowed rules The rule Bash allows it. stopped"]);
 }

@@ -22,6 +22,7 @@ def test_signing_in_and_out_and_a_revoked_token(serve, visit):
     expect(page.get_by_role("banner")).to_contain_text("member of web")
     assert page.evaluate("localStorage.length") == 0
     page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_focused()
     page.get_by_label("Stay signed in").check()
     assert page.evaluate("sessionStorage.length") == 0
     sign_in(page, token)

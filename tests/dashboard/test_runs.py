@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 
 from harness import DONE, HELD, WRITE, delegate, fail, say, together, use
 from playwright.sync_api import expect
@@ -166,10 +167,12 @@ def test_the_overview_shows_spend_and_trouble_and_outlasts_an_outage(serve, visi
     expect(region(page, "Needs attention")).to_contain_text("Break things")
     expect(region(page, "Workers")).to_contain_text("0 / 64 slots")
 
+    fleet.process.send_signal(signal.SIGSTOP)
+    expect(page.get_by_role("status")).to_contain_text("The fleet is slow to answer.", timeout=30_000)
     fleet.kill()
-    expect(page.get_by_role("status")).to_contain_text("The fleet does not answer.")
+    expect(page.get_by_role("status")).to_contain_text("The fleet does not answer.", timeout=30_000)
     expect(spend).to_be_visible()
     fleet.start().call("/v1/pause", {"paused": True}, method="PUT")
-    expect(page.get_by_role("status")).to_contain_text("The fleet is paused")
+    expect(page.get_by_role("status")).to_contain_text("The fleet is paused", timeout=30_000)
     fleet.submit("Spend")
     expect(page.locator(".figures")).to_contain_text("Queued11 run · 0 reviews")

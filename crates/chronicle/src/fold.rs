@@ -209,6 +209,7 @@ fn answer(tool: &mut ToolUse, output: ToolOutput, ruling: Option<Box<Ruling>>) {
     }
     tool.result = Some(match output.status {
         ToolStatus::Ok => "ok",
+        ToolStatus::Failed if output.is_cut_off() => "stopped",
         ToolStatus::Failed => "failed",
         ToolStatus::Denied => "denied",
     });

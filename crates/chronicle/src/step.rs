@@ -198,7 +198,7 @@ pub struct ToolUse {
     pub decided_by: Option<String>,
     /// Why it was decided so, or why it was not decided.
     pub reason: Option<String>,
-    /// `ok`, `failed` or `denied`, once it has ended.
+    /// `ok`, `failed`, `denied` or `stopped` part-way, once it has ended.
     pub result: Option<&'static str>,
     /// Whether it waits for approval, or did until it ended.
     pub is_waiting: bool,

@@ -102,6 +102,8 @@ pub struct Job {
     pub rules: Option<Rules>,
     /// The pull request as its summary now describes it, if that review came to an end.
     pub reviewed: Option<Pull>,
+    /// Whether that review was complete, and the summary may since have said that another commit gets none.
+    pub is_summary_stale: bool,
 }
 
 /// What an attempt has learnt from the forge.

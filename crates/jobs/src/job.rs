@@ -30,7 +30,7 @@ const FIRST_RETRY_MS: u64 = 15_000;
 const MAX_SETBACKS: u32 = 10;
 
 const OUTSIDER: &str = "Not reviewed, as its author has no write access. Someone who has can ask for a review by \
-    commenting /fleet review.";
+    commenting /fleet review. A request counts only if it comes after this notice.";
 
 struct Case<'a> {
     shift: &'a Shift,

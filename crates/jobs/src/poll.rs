@@ -11,7 +11,7 @@ use fleet_telemetry::log;
 use crate::{JobError, Shift};
 
 /// How far a forge's clock, and its news of a comment, may lag.
-const LAG_MS: u64 = 60_000;
+const LAG_MS: u64 = 120_000;
 
 struct Round<'a> {
     shift: &'a Shift,

@@ -40,14 +40,18 @@ pub(crate) async fn judge(
     pull: &Pull,
 ) -> Result<Verdict, ForgeError> {
     let asked_for = &job.review.pull.head;
+    let is_as_when_asked = pull.updated <= (job.review.created.0 / 1_000).cast_signed();
     Ok(match &job.review.cause {
         _ if job.review.is_announced => Verdict::Wanted,
         Cause::Comment(who) if !forge.may_write(who).await? => {
             Verdict::Unwanted(format!("{} has no write access.", who.login))
         }
-        Cause::Comment(_) if asked_for.is_empty() || *asked_for == pull.head => Verdict::Wanted,
+        Cause::Comment(_) if *asked_for == pull.head => Verdict::Wanted,
+        Cause::Comment(_) if asked_for.is_empty() && is_as_when_asked => Verdict::Wanted,
         // It has moved on since, to a commit that the asker may never have seen.
         Cause::Comment(_) => by_author(forge, rules, pull).await?,
+        // Its files are as they were reviewed, so this only mends the summary.
+        _ if is_reviewed(job, pull) && job.is_summary_stale => Verdict::Wanted,
         _ if is_reviewed(job, pull) => {
             Verdict::Unwanted("This commit has had its review.".to_owned())
         }

@@ -99,6 +99,9 @@ pub struct ToolOutput {
     pub remember: Memory,
 }
 
+const CUT_OFF: &str =
+    "This call was stopped part-way and may have had effects. Check before you repeat it.";
+
 impl ToolOutput {
     /// A successful answer.
     pub fn ok(text: impl Into<String>) -> Self {
@@ -114,6 +117,16 @@ impl ToolOutput {
     /// A failure, with its cause.
     pub fn failed(text: impl Into<String>) -> Self {
         Self { status: ToolStatus::Failed, ..Self::ok(text) }
+    }
+
+    /// The answer to a call that a crash or a halt stopped after it had begun.
+    pub fn cut_off() -> Self {
+        Self::failed(CUT_OFF)
+    }
+
+    /// Whether it is [that answer](Self::cut_off).
+    pub fn is_cut_off(&self) -> bool {
+        self.status == ToolStatus::Failed && self.text == CUT_OFF
     }
 
     /// A refusal by a guard, with its reason.

@@ -28,7 +28,7 @@ use crate::{
     SandboxError,
     blueprint::{Blueprint, GUEST_FOLDER},
     error::could_not,
-    locked,
+    guest_program, locked,
     plan::Plan,
     proxy,
     sandboxes::{Ready, Shared},
@@ -214,7 +214,9 @@ async fn create(
     if blueprint.donor.is_none() {
         let options =
             UploadToContainerOptions { path: GUEST_FOLDER.to_owned(), ..Default::default() };
-        let archive = bollard::body_full(ready.guest_archive().await?);
+        let archive =
+            guest_program::archive(&ready.guest).await.map_err(could_not("read fleet-guest"))?;
+        let archive = bollard::body_try_stream(archive);
         let uploaded = docker.upload_to_container(name, Some(options), archive).await;
         uploaded.map_err(could_not("copy fleet-guest in"))?;
     }

@@ -258,11 +258,11 @@ impl WorkspaceCopy {
             notes.extend(more);
             outcome = outcome.and(pulled);
         }
+        notes.extend(commits.into_iter().flatten().filter(|_| keeper.is_alive()));
         if let Some(worktree) = &self.worktree {
             outcome =
                 outcome.and(worktree.omit(&notes).map_err(could_not("note what a patch lacks")));
         }
-        notes.extend(commits.into_iter().flatten().filter(|_| keeper.is_alive()));
         if both_ways && outcome.is_ok() {
             outcome = self.push_all(&keeper, state, &mut notes).await;
         }

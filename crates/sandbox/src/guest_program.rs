@@ -8,12 +8,17 @@ use std::{
 
 use bytes::Bytes;
 use fleet_process::Environment;
+use futures::Stream;
+use tokio::io::AsyncReadExt;
+use tokio_util::io::ReaderStream;
 
 use crate::SandboxError;
 
 pub(crate) const NAME: &str = "fleet-guest";
 
 const MAX_BYTES: u64 = 256 << 20;
+const TAR_BLOCK: u64 = 512;
+const PIECE_BYTES: usize = 64 << 10;
 /// Enough for an ELF file's header and its table of segments.
 const HEAD_BYTES: u64 = 4_096;
 /// The segment that names a dynamic loader.
@@ -62,16 +67,21 @@ pub(crate) fn check(program: &Path, architecture: &str) -> Result<(), SandboxErr
     Ok(())
 }
 
-/// The program in a tar archive, owned by root. Blocks.
-pub(crate) fn archive(program: &Path) -> io::Result<Bytes> {
-    let file = File::open(program)?;
-    let size = file.metadata()?.len();
+/// The program in a tar archive, owned by root. It comes in pieces, as a worker would keep the memory of whole ones.
+pub(crate) async fn archive(
+    program: &Path,
+) -> io::Result<impl Stream<Item = io::Result<Bytes>> + use<>> {
+    let file = tokio::fs::File::open(program).await?;
+    let size = file.metadata().await?.len();
     if size > MAX_BYTES {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
-    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+    let mut header = tar::Header::new_gnu();
+    header.set_path(NAME)?;
     header.set_size(size);
     header.set_mode(0o555);
-    archive.append_data(&mut header, NAME, file.take(size))?;
-    archive.into_inner().map(Bytes::from)
+    header.set_cksum();
+    let end = tokio::io::repeat(0).take(size.next_multiple_of(TAR_BLOCK) - size + 2 * TAR_BLOCK);
+    let start = AsyncReadExt::chain(io::Cursor::new(*header.as_bytes()), file.take(size));
+    Ok(ReaderStream::with_capacity(start.chain(end), PIECE_BYTES))
 }

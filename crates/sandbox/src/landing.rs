@@ -1,7 +1,7 @@
 //! Applies a container's changes to a folder on this machine, and trusts none of them. Everything here blocks.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ffi::{OsStr, OsString},
     fs::{self, DirBuilder},
     io::{self, Read, Write},
@@ -12,7 +12,7 @@ use std::{
 use fleet_guest::tree::{
     Change, Content, IGNORE_FILE, Kind, MAX_ENTRIES, MAX_FILE_BYTES, Selection, Tree, Version,
 };
-use fleet_tools::limits::MAX_PATH_BYTES;
+use fleet_tools::limits::{MAX_LINKS, MAX_PATH_BYTES};
 use uuid::Uuid;
 
 use crate::{
@@ -57,6 +57,8 @@ pub(crate) struct Landing {
     room: u64,
     /// Links whose targets may yet come, each with what was agreed on for its path.
     dangling: BTreeMap<OsString, (Option<Version>, Content)>,
+    /// The user's links that the container has replaced. It may put them back, wherever they lead.
+    former_links: HashMap<OsString, Version>,
 }
 
 impl Landing {
@@ -69,7 +71,7 @@ impl Landing {
         room: u64,
     ) -> io::Result<Self> {
         let (tree, folder) = (Tree::open(folder)?, folder.to_owned());
-        let (round, replaced, sizes, dangling) = Default::default();
+        let (round, replaced, sizes, dangling, former_links) = Default::default();
         Ok(Self {
             tree,
             folder,
@@ -82,6 +84,7 @@ impl Landing {
             sizes,
             room,
             dangling,
+            former_links,
         })
     }
 
@@ -102,6 +105,7 @@ impl Landing {
     ) -> io::Result<Option<String>> {
         self.round = format!("{:.8}", Uuid::new_v4().simple().to_string());
         self.replaced.clear();
+        self.former_links.clear();
         self.protection.outdate();
         let selection = selection.without(self.protection.withheld.clone());
         let left_out = self.tree.send_changes(&selection, output)?;
@@ -132,7 +136,15 @@ impl Landing {
             Err(io::Error::other("there are too many changes"))
         };
         let taken = take_all();
-        self.retry_links();
+        let mut landed = self.retry_links();
+        if let Some(mut links) = refused.remove(&Refusal::Dangling) {
+            links.retain(|link| !landed.remove(link));
+            refused.extend((!links.is_empty()).then_some((Refusal::Dangling, links)));
+        }
+        if !landed.is_empty() {
+            let links = list(&Vec::from_iter(landed));
+            notes.push(format!("Applied after all, as their targets have come: {links}."));
+        }
         notes.extend(refused.iter().map(|(refusal, paths)| self.note(refusal, paths)));
         taken
     }
@@ -159,25 +171,40 @@ impl Landing {
         Some(kept.err().unwrap_or(refusal))
     }
 
-    /// Applies the links whose targets have come. One whose path has changed since waits no longer.
-    fn retry_links(&mut self) {
-        for (path, (agreed, link)) in std::mem::take(&mut self.dangling) {
-            if self.tree.version(&path) != agreed {
-                continue;
+    /// Applies the links whose targets have come, and gives their paths. One whose path has changed since waits no longer.
+    fn retry_links(&mut self) -> BTreeSet<OsString> {
+        let mut landed = BTreeSet::new();
+        for _ in 0..MAX_LINKS {
+            let before = landed.len();
+            for (path, (agreed, link)) in std::mem::take(&mut self.dangling) {
+                if self.tree.version(&path) != agreed {
+                    continue;
+                }
+                if self.may_link(&path, &link) && self.apply(&path, Some(&link)).is_ok() {
+                    landed.insert(path);
+                } else {
+                    self.dangling.insert(path, (agreed, link));
+                }
             }
-            let has_target =
-                self.protection.leads_to_a_copied_file(Path::new(&path), &link.bytes, &self.tree);
-            if !has_target || self.apply(&path, Some(&link)).is_err() {
-                self.dangling.insert(path, (agreed, link));
+            if landed.len() == before {
+                break;
             }
         }
+        landed
+    }
+
+    fn may_link(&self, path: &OsStr, link: &Content) -> bool {
+        self.former_links.get(path) == Some(&link.version())
+            || self.protection.leads_to_a_copied_file(Path::new(path), &link.bytes, &self.tree)
     }
 
     fn apply(&mut self, path: &OsStr, content: Option<&Content>) -> Result<(), Refusal> {
         let (agreed, theirs) = (self.tree.version(path), content.map(Content::version));
         let current = self.tree.read(path).map_err(|_| Refusal::Conflict)?;
         let ours = current.as_ref().map(Content::version);
-        if ours == theirs {
+        let closes =
+            current.as_ref().zip(content).is_some_and(|(old, new)| new.closed & !old.closed != 0);
+        if ours == theirs && !closes {
             self.tree.agree(path, theirs);
             return Ok(());
         }
@@ -187,12 +214,10 @@ impl Landing {
         {
             return Err(Refusal::Protected);
         }
-        if let Some(link) = content.filter(|it| it.kind == Kind::Link)
-            && !self.protection.leads_to_a_copied_file(Path::new(path), &link.bytes, &self.tree)
-        {
+        if content.is_some_and(|it| it.kind == Kind::Link && !self.may_link(path, it)) {
             return Err(Refusal::Dangling);
         }
-        if ours != agreed {
+        if ours != agreed && ours != theirs {
             return Err(Refusal::Conflict);
         }
         self.reserve(path.into(), content.map(|content| content.bytes.len()))?;
@@ -204,7 +229,11 @@ impl Landing {
         {
             self.save("before", path, original)?;
         }
-        self.replaced.insert(path.to_owned());
+        if self.replaced.insert(path.to_owned())
+            && let Some(link @ Version(Kind::Link, _)) = ours
+        {
+            self.former_links.insert(path.to_owned(), link);
+        }
         match self.tree.set(path, content) {
             // It holds files that the container never had.
             Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty && content.is_none() => {
@@ -260,12 +289,14 @@ impl Landing {
             Refusal::Protected => {
                 ("protected, as your git, its hooks or Fleet may run or obey it".to_owned(), &*kept)
             }
-            Refusal::Dangling => ("a link to nothing that was copied, so far".to_owned(), &*kept),
+            Refusal::Dangling => {
+                ("a link that does not lead to a copied file or folder".to_owned(), &*kept)
+            }
             Refusal::Failed(cause) => (cause.clone(), ""),
             Refusal::LeftOut => (why_left_out(), ""),
             Refusal::NoRoom => ("over the sandbox's limit on disk".to_owned(), ""),
         };
-        let folder = self.folder.display();
+        let folder = self.protection.root.display();
         format!("Not applied to {folder} outside the sandbox ({cause}): {}.{kept}", list(paths))
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use fleet_guest::tree::{Content, IGNORE_FILE, Kind, Tree, Version};
 use fleet_process::Environment;
-use fleet_tools::resolve_path;
+use fleet_tools::{limits::MAX_LINKS, resolve_path};
 use tokio::runtime::Handle;
 
 use crate::{git::Git, hook_programs};
@@ -21,7 +21,8 @@ const CONTROLS: [&str; 6] = [".git", ".husky", ".claude", ".fleet", ".mcp.json",
 
 /// What is protected in one folder.
 pub(crate) struct Protection {
-    root: PathBuf,
+    /// As the agent knows it.
+    pub(crate) root: PathBuf,
     /// Relative and [folded](fold).
     paths: HashSet<PathBuf>,
     /// The folders, from the root, whose repositories' hooks and settings are among the paths.
@@ -107,9 +108,35 @@ impl Protection {
 
     /// Any other link would show what the sandbox could not see, to the next program that follows it.
     pub(crate) fn leads_to_a_copied_file(&self, link: &Path, target: &[u8], tree: &Tree) -> bool {
-        let (mut reached, mut has_descended) = (link.to_owned(), false);
-        reached.pop();
-        for part in Path::new(OsStr::from_bytes(target)).components() {
+        let (mut link, mut target) = (link.to_owned(), target.to_vec());
+        for _ in 0..MAX_LINKS {
+            let Some(reached) =
+                self.reached_by(&link, &target).filter(|it| !self.covers(&fold(it)))
+            else {
+                return false;
+            };
+            match tree.version(reached.as_os_str()) {
+                Some(Version(Kind::Link, _)) => {}
+                other => return other.is_some(),
+            }
+            let Ok(Some(Content { kind: Kind::Link, bytes, .. })) = tree.read(reached.as_os_str())
+            else {
+                return false;
+            };
+            (link, target) = (reached, bytes);
+        }
+        false
+    }
+
+    /// Where a link leads, from the root, if its text alone says so.
+    fn reached_by(&self, link: &Path, target: &[u8]) -> Option<PathBuf> {
+        let target = Path::new(OsStr::from_bytes(target));
+        let (mut reached, way) = match target.strip_prefix(&self.root) {
+            Ok(way) => (PathBuf::new(), way),
+            Err(_) => (link.parent()?.to_owned(), target),
+        };
+        let mut has_descended = false;
+        for part in way.components() {
             match part {
                 Component::CurDir => {}
                 Component::ParentDir if !has_descended && reached.pop() => {}
@@ -117,11 +144,10 @@ impl Protection {
                     has_descended = true;
                     reached.push(name);
                 }
-                _ => return false,
+                _ => return None,
             }
         }
-        !self.covers(&fold(&reached))
-            && tree.version(reached.as_os_str()).is_some_and(|Version(kind, _)| kind != Kind::Link)
+        Some(reached)
     }
 }
 

@@ -7,7 +7,6 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
-use bytes::Bytes;
 use fleet_guest::{
     SCRATCH,
     tree::{Change, Content, Kind, Selection},
@@ -143,17 +142,7 @@ pub fn attic_of(state_dir: &Path, session: &str) -> PathBuf {
 pub(crate) struct Ready {
     pub(crate) engine: Engine,
     pub(crate) image: Image,
-    guest: PathBuf,
-}
-
-impl Ready {
-    /// Read for each use, so that an idle session does not hold it in memory.
-    pub(crate) async fn guest_archive(&self) -> Result<Bytes, SandboxError> {
-        let guest = self.guest.clone();
-        blocking(move || guest_program::archive(&guest))
-            .await
-            .map_err(could_not("read fleet-guest"))
-    }
+    pub(crate) guest: PathBuf,
 }
 
 impl Shared {
@@ -348,7 +337,7 @@ impl Sandboxes {
                     kind: Kind::File,
                     bytes: std::fs::read(source)?,
                     modified: 0,
-                    is_private: false,
+                    closed: 0,
                 };
                 Change::Set(name.into(), Some(content)).write(output)?;
                 Change::write_end(None, output).and_then(|()| output.flush())

@@ -132,9 +132,7 @@ pub(crate) fn describe(file: &Path, shown: &Path, root: &Path) -> io::Result<Str
         _ => intro,
     };
     match fs::read_to_string(file.with_file_name(OMISSIONS)) {
-        Ok(notes) => {
-            Ok(format!("{account}\n\nIts other changes are in no patch:\n{}", notes.trim_end()))
-        }
+        Ok(notes) => Ok(format!("{account}\n\nNotes on its other changes:\n{}", notes.trim_end())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(account),
         Err(error) => Err(error),
     }

@@ -97,6 +97,8 @@ function patch(element, tag) {
     else if (value === false || value == null) element.removeAttribute(name);
     else element.setAttribute(name, value === true ? "" : value);
   }
+  // Browsers obey the attribute only once for each document.
+  if (tag.props.autofocus && !before.autofocus) element.focus();
 }
 
 /**

@@ -17,7 +17,8 @@ const all = (selector) => /** @type {HTMLElement[]} */ ([...document.querySelect
 /** @param {1 | -1} step */
 function moveFocus(step) {
   const rows = all("[data-row]");
-  const at = rows.findIndex((row) => row === document.activeElement);
+  const focused = document.activeElement;
+  const at = rows.findIndex((row) => row.closest(".approval")?.contains(focused) ?? row === focused);
   rows[Math.max(0, at + step)]?.focus();
 }
 

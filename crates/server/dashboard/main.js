@@ -19,6 +19,9 @@ import { applyTheme } from "./theme.js";
 
 const PAUSE_MS = { busy: 1_000, settled: 5_000 };
 
+/** A page that has waited this long for its answers says that it is no longer live. */
+const OVERDUE_MS = 4_000;
+
 /** @type {Map<string, Page<any>>} */
 const PAGES = new Map(
   Object.entries({ "": overviewPage, runs: runsPage, "runs/": runPage, reviews: reviewsPage, "reviews/": reviewPage, approvals: approvalsPage }),
@@ -31,6 +34,12 @@ const root = /** @type {HTMLElement} */ (document.getElementById("app"));
  * @type {{scene: Scene, data: any, at: number} | undefined}
  */
 let shown;
+
+/**
+ * Draws those again, under a warning.
+ * @type {((cause: string) => void) | undefined}
+ */
+let drawAsStale;
 
 /** A token in the address leaves it, and the history, at once. */
 function takeToken() {
@@ -49,7 +58,7 @@ function draw(title, content) {
 
 /** @param {string} refusal */
 function drawSignIn(refusal) {
-  shown = undefined;
+  shown = drawAsStale = undefined;
   draw("Sign in", signIn(refusal));
   return Infinity;
 }
@@ -70,10 +79,12 @@ async function update(isCurrent) {
   const route = currentRoute();
   const page = PAGES.get(route.section + (route.id && "/"));
   const before = shown?.scene.route.section === route.section && shown.scene.route.id === route.id ? shown.data : undefined;
+  const overdue = setTimeout(() => isCurrent() && drawAsStale?.("The fleet is slow to answer."), OVERDUE_MS);
   const [common, own] = await Promise.allSettled([
     Promise.all([get("me"), get("approvals")]),
     page?.load(route, before) ?? Promise.reject(new ApiError(404, "There is no such page.")),
   ]);
+  clearTimeout(overdue);
   if (!isCurrent()) return Infinity;
 
   const error = [common, own].map((it) => it.status === "rejected" && it.reason).find(Boolean);
@@ -88,12 +99,16 @@ async function update(isCurrent) {
     shown = { scene: { route, visitor, approvals }, data: own.status === "fulfilled" ? own.value : undefined, at: now() };
   }
   if (!page || !shown || (error && !(isPassing && before))) {
+    drawAsStale = undefined;
     const title = error.status === 404 ? "Not found" : "Cannot show this";
     draw(title, shell(route, shown?.scene, isPassing && "Trying again.", empty(title, advice(error, route))));
     return PAUSE_MS[isPassing ? "busy" : "settled"];
   }
-  const outage = error && `${error.message} This is how things stood at ${shortTime(shown.at)}. Trying again.`;
-  draw(page.title(shown.data), shell(route, shown.scene, outage, page.view(shown.data, shown.scene)));
+  const { scene, data, at } = shown;
+  const drawWith = (/** @type {string} */ outage) => draw(page.title(data), shell(route, scene, outage, page.view(data, scene)));
+  drawAsStale = (cause) => drawWith(`${cause} This is how things stood at ${shortTime(at)}. Trying again.`);
+  if (error) drawAsStale(error.message);
+  else drawWith("");
   if (!before) scrollTo(0, 0);
   return PAUSE_MS[page.isSettled?.(shown.data) && !error ? "settled" : "busy"];
 }

@@ -183,6 +183,36 @@ fn a_request_does_not_pay_for_a_commit_that_an_outsider_pushed_after_it() {
 }
 
 #[test]
+fn a_request_for_an_outsiders_draft_allows_only_the_commit_that_was_left_out() {
+    let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), finding_nothing());
+    let service = case.serve(&model, 0, "");
+    case.forge.edit(json!({"user": {"login": "stranger"}, "draft": true}));
+    assert_eq!(service.hear(&case.forge.webhook(7)), None);
+    let early = case.forge.comment(Who::Owner, "/fleet review").unwrap();
+    case.push(&[("c.py", "unseen()\n")]);
+    service.hear(&early);
+    assert!(service.settle(1)["status"] == "skipped" && model.calls().is_empty());
+}
+
+#[test]
+fn when_an_outsider_goes_back_to_the_reviewed_commit_so_does_the_summary_for_nothing() {
+    let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), bug_finder("It crashes"));
+    let service = case.serve(&model, 0, "");
+    case.forge.edit(json!({"user": {"login": "stranger"}}));
+    service.hear(&case.forge.comment(Who::Owner, "/fleet review").unwrap());
+    service.settle(1);
+    let calls = model.calls().len();
+    case.push(&[("c.py", "more()\n")]);
+    service.hear(&case.forge.webhook(7));
+    service.settle(2);
+    case.machine.git(&["reset", "--hard", "HEAD^"]);
+    case.forge.push();
+    service.hear(&case.forge.webhook(7));
+    assert_eq!((&service.settle(3)["status"], model.calls().len()), (&json!("complete"), calls));
+    assert!(!case.assert_shows(&BOTH).notes[0].contains("Not reviewed"));
+}
+
+#[test]
 fn an_app_in_the_repository_is_no_outsider_and_the_operator_can_let_all_in() {
     for (login, rules) in [("update[bot]", ""), ("stranger", "outsiders = true")] {
         let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), finding_nothing());

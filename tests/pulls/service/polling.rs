@@ -108,6 +108,16 @@ fn comments_that_cannot_be_read_hide_no_other_pull_request() {
 }
 
 #[test]
+fn a_request_for_an_outsiders_draft_counts_once_a_poll_has_seen_its_commit() {
+    let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), finding_nothing());
+    let service = polling(&case, &model);
+    case.forge.edit(json!({"user": {"login": "stranger"}, "draft": true}));
+    (0..2).for_each(|_| await_a_whole_poll(&case));
+    case.forge.comment(Who::Owner, "/fleet review");
+    assert_eq!(service.settle(1)["status"], "complete");
+}
+
+#[test]
 fn it_finds_a_close_and_cancels_the_review() {
     for open in IMITATIONS {
         let (case, gate) = (Case::with_two_bugs(open, &[]), Gate::default());

@@ -18,8 +18,6 @@ use crate::{
     web,
 };
 
-const MAY_HAVE_RUN: &str =
-    "This call was stopped part-way and may have had effects. Check before you repeat it.";
 const DID_NOT_RUN: &str =
     "This call did not run: the session stopped before it, and has a new prompt now.";
 
@@ -77,7 +75,9 @@ impl Agent {
             (Progress::Answered(..), _) | (Progress::Fresh | Progress::Asked(_), None) => None,
             (_, None) if slot.running => None,
             (Progress::Incomplete(notice), _) => failed(notice),
-            (Progress::Started | Progress::Asked(_), _) => failed(MAY_HAVE_RUN),
+            (Progress::Started | Progress::Asked(_), _) => {
+                Some(Verdict::Final(ToolOutput::cut_off()))
+            }
             (Progress::Delegated(agent), _)
                 if self.state.subagents.get(agent).is_some_and(|subagent| !subagent.background) =>
             {

@@ -6,8 +6,11 @@ use fleet_protocol::Moment;
 use fleet_registry::Refusal;
 use uuid::Uuid;
 
-use super::{Cases, Change};
+use super::{Cases, Change, pull_key};
 use crate::{Cause, Outcome, Review, Signal, objection};
+
+/// Forgetting one costs no more than that a request may have to be repeated.
+const MAX_LEFT_OUT: usize = 50_000;
 
 const MAX_TITLE_BYTES: usize = 300;
 
@@ -87,7 +90,10 @@ impl Cases {
             }
             // A review in flight must hear of a push even if the filters leave that out.
             News::Changed(pull) => match objection(&rules, &pull).filter(|_| !is_busy) {
-                Some(objection) => return Ok(receipt(None, objection)),
+                Some(objection) => {
+                    self.note_left_out(&address, pull);
+                    return Ok(receipt(None, objection));
+                }
                 None => (if key.is_some() { Cause::Webhook } else { Cause::Poll }, pull),
             },
         };
@@ -105,8 +111,24 @@ impl Cases {
 
     /// The pull request as it was last known to stand at that time. A request allows that commit only.
     fn seen_by(&self, address: &Address, time: Moment) -> Option<Pull> {
-        let known = self.history(address).find(|it| it.updated <= time && !it.pull.head.is_empty());
-        known.map(|review| review.pull.clone())
+        let reviewed =
+            self.history(address).find(|it| it.updated <= time && !it.pull.head.is_empty());
+        let left_out = self.left_out.get(&pull_key(address)).filter(|(since, _)| *since <= time);
+        let sightings = reviewed
+            .map(|it| (it.updated, &it.pull))
+            .into_iter()
+            .chain(left_out.map(|(since, pull)| (*since, pull)));
+        sightings.max_by_key(|(at, _)| *at).map(|(_, pull)| pull.clone())
+    }
+
+    fn note_left_out(&mut self, address: &Address, pull: Pull) {
+        if self.left_out.len() >= MAX_LEFT_OUT {
+            self.left_out.clear();
+        }
+        let key = pull_key(address);
+        if self.left_out.get(&key).is_none_or(|(_, known)| known.head != pull.head) {
+            self.left_out.insert(key, (self.now, clipped(pull)));
+        }
     }
 
     /// Whether a close would cancel a review, or have findings counted a last time.

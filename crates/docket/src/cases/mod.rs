@@ -11,7 +11,7 @@ mod work;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fleet_api::ReviewStatus;
-use fleet_forge::Address;
+use fleet_forge::{Address, Pull};
 use fleet_protocol::{Format, Moment};
 use serde::{Deserialize, Serialize};
 use work::Lease;
@@ -55,6 +55,8 @@ pub(crate) struct Cases {
     active: BTreeSet<u64>,
     deferred: BTreeSet<u64>,
     leases: HashMap<u64, Lease>,
+    /// The pull requests that the filters last left out, each with the time since which it has had its head.
+    left_out: HashMap<String, (Moment, Pull)>,
     /// When each forge is next looked over.
     polls: HashMap<String, Moment>,
     /// How far the comments on each forge have been read. After a failover they are all read again.

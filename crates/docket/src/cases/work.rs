@@ -112,7 +112,17 @@ impl Cases {
             )
         };
         let reviewed = shown.filter(has_ended).map(|it| it.pull.clone());
+        let is_summary_stale = shown.is_some_and(|shown| {
+            let is_later_notice = |it: &Review| {
+                it.status() == ReviewStatus::Skipped
+                    && it.updated > shown.updated
+                    && it.pull.head != shown.pull.head
+            };
+            shown.status() == ReviewStatus::Complete
+                && self.history(&review.address).any(is_later_notice)
+        });
         Some(Job {
+            is_summary_stale,
             rules: self.policy.rules_for(&review.address.repository_url()),
             review,
             reviewed,

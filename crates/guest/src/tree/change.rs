@@ -17,8 +17,6 @@ const END: u8 = 4;
 const FAILED: u8 = 5;
 const GONE: u8 = 6;
 const LEFT_OUT: u8 = 7;
-/// Added to the tag of a kind.
-const PRIVATE: u8 = 8;
 
 /// All that is copied of a file's type and mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,8 +37,8 @@ pub struct Content {
     pub bytes: Vec<u8>,
     /// When it last changed, in seconds since 1970. Zero for now.
     pub modified: u64,
-    /// Whether only its owner may use it. That counts where it is new, as for a key.
-    pub is_private: bool,
+    /// The permission bits of the group, of others or of both, if these have none at all. The other side closes it to them too.
+    pub closed: u8,
 }
 
 /// Tells one [`Content`] from another. It guards against accidents, not forgery.
@@ -64,18 +62,14 @@ pub enum Change {
 }
 
 impl Change {
-    /// Writes a tag, a time, a path and the bytes.
+    /// Writes a tag, who it is closed to, a time, a path and the bytes.
     pub fn write(&self, output: &mut impl Write) -> io::Result<()> {
         let (tag, path, content) = match self {
-            Self::Set(path, Some(content)) => (
-                content.kind as u8 | if content.is_private { PRIVATE } else { 0 },
-                path,
-                Some(content),
-            ),
+            Self::Set(path, Some(content)) => (content.kind as u8, path, Some(content)),
             Self::Set(path, None) => (GONE, path, None),
             Self::LeftOut(path) => (LEFT_OUT, path, None),
         };
-        output.write_all(&[tag])?;
+        output.write_all(&[tag, content.map_or(0, |content| content.closed)])?;
         output.write_all(&content.map_or(0, |content| content.modified).to_be_bytes())?;
         write_bytes(path.as_bytes(), output)?;
         write_bytes(content.map_or(&[], |content| &content.bytes), output)
@@ -98,6 +92,7 @@ impl Change {
             }
             [tag] => tag,
         };
+        let [closed] = read_array(input)?;
         let modified = u64::from_be_bytes(read_array(input)?);
         let path = OsString::from_vec(read_bytes(input, MAX_PATH_BYTES as u64)?);
         if !is_plain(Path::new(&path)) {
@@ -105,11 +100,10 @@ impl Change {
         }
         let bytes = read_bytes(input, max_bytes)?;
         let kinds = [Kind::Folder, Kind::File, Kind::Executable, Kind::Link];
-        Ok(Some(match (tag, kinds.into_iter().find(|kind| *kind as u8 == tag & !PRIVATE)) {
-            (_, Some(kind)) => Self::Set(
-                path,
-                Some(Content { kind, bytes, modified, is_private: tag & PRIVATE != 0 }),
-            ),
+        Ok(Some(match (tag, kinds.into_iter().find(|kind| *kind as u8 == tag)) {
+            (_, Some(kind)) => {
+                Self::Set(path, Some(Content { kind, bytes, modified, closed: closed & 0o077 }))
+            }
             (GONE, None) => Self::Set(path, None),
             (LEFT_OUT, None) => Self::LeftOut(path),
             _ => return Err(broken("a change is of no known kind")),

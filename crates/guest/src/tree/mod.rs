@@ -46,6 +46,7 @@ pub struct Tree {
 
 struct Known {
     version: Version,
+    closed: u8,
     /// While the file has this, it need not be read.
     stamp: Option<Stamp>,
     /// The last scan that found it.
@@ -53,8 +54,13 @@ struct Known {
 }
 
 impl Known {
-    fn new(version: Version, stamp: Option<Stamp>) -> Self {
-        Self { version, stamp, seen_by: 0 }
+    /// One that has yet to be looked at. However closed it then is, that is no news.
+    fn unseen(version: Version) -> Self {
+        Self { version, closed: 0o077, stamp: None, seen_by: 0 }
+    }
+
+    fn of(content: &Content, stamp: Option<Stamp>) -> Self {
+        Self { version: content.version(), closed: content.closed, stamp, seen_by: 0 }
     }
 }
 
@@ -68,7 +74,7 @@ impl Tree {
 
     /// Takes it that the other side has these versions, and nothing else.
     pub fn know(&mut self, versions: Vec<(OsString, Version)>) {
-        let unstamped = |(path, version)| (path, Known::new(version, None));
+        let unstamped = |(path, version)| (path, Known::unseen(version));
         self.known = versions.into_iter().map(unstamped).collect();
     }
 
@@ -85,7 +91,7 @@ impl Tree {
     /// Takes it that both sides now have this version, or that neither has the path.
     pub fn agree(&mut self, path: &OsStr, version: Option<Version>) {
         match version {
-            Some(version) => self.known.insert(path.to_owned(), Known::new(version, None)),
+            Some(version) => self.known.insert(path.to_owned(), Known::unseen(version)),
             None => self.known.remove(path),
         };
     }

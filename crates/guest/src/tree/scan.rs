@@ -18,7 +18,7 @@ use super::{
     Change, Kind, Known, MAX_ENTRIES, Selection, Tree,
     change::is_plain,
     selection::{IgnoreFiles, verdict},
-    store::{kind_of, read_at},
+    store::{closed_bits, kind_of, read_at},
 };
 
 /// A file system's clock may be this coarse, so a younger file could change again and keep its times.
@@ -119,7 +119,8 @@ impl Scan<'_> {
                 self.entries += usize::from(self.selection.scope.is_none());
                 let is_trusted =
                     !self.levels[depth].is_unseen && self.selection.trusts_stamp_of(metadata.ino());
-                is_folder || (is_trusted && stamp.is_some() && known.stamp == stamp)
+                known.closed == closed_bits(&metadata)
+                    && (is_folder || (is_trusted && stamp.is_some() && known.stamp == stamp))
             }
             None => {
                 if !self.takes_on(path, is_folder, depth) {
@@ -211,11 +212,13 @@ impl Tree {
         for Found { path, stamp, .. } in found {
             match read_at(&self.root, &path, selection.max_file_bytes) {
                 Ok(Some(content)) => {
-                    let version = content.version();
-                    if self.version(&path) != Some(version) {
+                    let now = Known::of(&content, stamp);
+                    let is_news =
+                        |old: &Known| old.version != now.version || now.closed & !old.closed != 0;
+                    if self.known.get(&path).is_none_or(is_news) {
                         send(Change::Set(path.clone(), Some(content)))?;
                     }
-                    self.known.insert(path, Known::new(version, stamp));
+                    self.known.insert(path, now);
                 }
                 Ok(None) => {}
                 Err(_) => left_out.push(path),

@@ -38,16 +38,23 @@ impl Tree {
             self.agree(path, None);
             return Ok(());
         };
+        let closed = u32::from(content.closed);
         if content.kind != Kind::Folder {
             let draft = format!(".fleet-{}.tmp", Uuid::new_v4().simple());
             write_new(&folder, &draft, content, old.filter(Metadata::is_file))
                 .and_then(|()| folder.rename(&draft, &folder, name))
                 .inspect_err(|_| drop(folder.remove_file(&draft)))?;
-        } else if was_folder != Some(true) {
-            folder.create_dir_with(name, DirBuilder::new().mode(widest_mode(content)))?;
+        } else if let Some(mode) = old.filter(Metadata::is_dir).map(|old| old.mode() & 0o7777) {
+            if mode & closed != 0 {
+                let narrower =
+                    cap_std::fs::Permissions::from_std(Permissions::from_mode(mode & !closed));
+                folder.open_dir_nofollow(name)?.set_permissions(".", narrower)?;
+            }
+        } else {
+            folder.create_dir_with(name, DirBuilder::new().mode(0o777 & !closed))?;
         }
         let stamp = Stamp::of(&folder.symlink_metadata(name)?, Stamp::horizon());
-        self.known.insert(path.to_owned(), Known::new(content.version(), stamp));
+        self.known.insert(path.to_owned(), Known::of(content, stamp));
         Ok(())
     }
 
@@ -106,11 +113,11 @@ pub(super) fn read_entry(
     if bytes.len() as u64 > max_bytes {
         return Err(ErrorKind::FileTooLarge.into());
     }
-    let (modified, is_private) = (file.mtime().try_into().unwrap_or(0), file.mode() & 0o077 == 0);
-    Ok(Some(Content { kind, bytes, modified, is_private }))
+    let modified = file.mtime().try_into().unwrap_or(0);
+    Ok(Some(Content { kind, bytes, modified, closed: closed_bits(&file) }))
 }
 
-/// A file that takes another's place keeps its permissions, but for the right to run it.
+/// A file that takes another's place keeps its permissions, but for the right to run it and those that are closed.
 fn write_new(folder: &Dir, name: &str, content: &Content, old: Option<Metadata>) -> io::Result<()> {
     if content.kind == Kind::Link {
         return folder.symlink_contents(OsStr::from_bytes(&content.bytes), name);
@@ -120,9 +127,9 @@ fn write_new(folder: &Dir, name: &str, content: &Content, old: Option<Metadata>)
         Some(mode) if may_run == (mode & 0o100 != 0) => mode,
         Some(mode) if may_run => mode | (mode & 0o444) >> 2,
         Some(mode) => mode & 0o666,
-        None if may_run => widest_mode(content),
-        None => widest_mode(content) & 0o666,
-    };
+        None if may_run => 0o777,
+        None => 0o666,
+    } & !u32::from(content.closed);
     let mut options = OpenOptions::new();
     let mut file =
         folder.open_with(name, options.write(true).create_new(true).mode(mode))?.into_std();
@@ -138,8 +145,8 @@ fn write_new(folder: &Dir, name: &str, content: &Content, old: Option<Metadata>)
     }
 }
 
-fn widest_mode(content: &Content) -> u32 {
-    if content.is_private { 0o700 } else { 0o777 }
+pub(super) fn closed_bits(file: &Metadata) -> u8 {
+    [0o070, 0o007].into_iter().filter(|class| file.mode() & u32::from(*class) == 0).sum()
 }
 
 fn parent_of<'a>(root: &Dir, path: &'a OsStr, create: bool) -> io::Result<(Dir, &'a OsStr)> {

@@ -27,6 +27,8 @@ pub struct HookVerdict {
     pub permission: Option<Behavior>,
     /// The reason for a denial or a block. Always set when `permission` is `Deny`.
     pub block: Option<String>,
+    /// The reason for an allowance, if the hook gave one.
+    pub leave: Option<String>,
     /// The tool's new input, which is an object.
     pub updated_input: Option<Value>,
     /// What replaces the tool's result.
@@ -108,6 +110,7 @@ impl HookVerdict {
         self.permission = self.permission.max(later.permission);
         self.block = join(self.block.take(), later.block);
         self.stop = join(self.stop.take(), later.stop);
+        self.leave = later.leave.or(self.leave.take());
         self.updated_input = later.updated_input.or(self.updated_input.take());
         self.updated_output = later.updated_output.or(self.updated_output.take());
         self.context.extend(later.context);
@@ -234,7 +237,8 @@ impl HookVerdict {
             Some("deny") => return Self::blocking(event, text(reason)),
             _ => return Self::not_a_decision(event, word),
         };
-        Self { permission, ..Self::default() }
+        let leave = text(reason).filter(|_| permission == Some(Behavior::Allow));
+        Self { permission, leave, ..Self::default() }
     }
 
     fn rewriting(event: HookEvent, input: &Value, counts: bool) -> Self {

@@ -65,7 +65,7 @@ impl Gate {
         }
         let rewritten = match decision {
             Decision::Allow { reason } => {
-                ruling.reason = reason;
+                ruling.reason = before.leave.unwrap_or(reason);
                 None
             }
             Decision::Deny { reason } => return Err(ToolOutput::denied(reason)),

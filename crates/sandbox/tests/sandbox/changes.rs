@@ -161,7 +161,7 @@ async fn a_link_comes_back_once_its_target_has_unless_the_user_took_its_name() {
     let session = Session::new();
     let agent = session.agent("one", None).await;
     agent.bash("ln -s later early; ln -s later taken; ln -s later dropped").await;
-    assert_holds(&agent.notes(), "a link to nothing that was copied");
+    assert_holds(&agent.notes(), "a link that does not lead to a copied file");
     session.sh("echo user >taken");
     agent.bash("rm dropped").await;
     agent.sandbox.refresh().await;
@@ -178,5 +178,35 @@ async fn a_write_through_a_link_that_has_gone_comes_back_with_the_answer() {
     agent.bash("ln file other; echo new >other; rm other").await;
     agent.sandbox.bring_back_all().await;
     assert_eq!(session.sh("grep -H . *"), "file:new");
+    session.close().await;
+}
+
+#[tokio::test]
+async fn what_is_closed_later_or_renamed_is_no_more_open_outside_and_nothing_is_opened() {
+    let session = Session::new();
+    session.sh("touch team shared secret; mkdir folder; chmod 640 team; chmod 664 shared; chmod 600 secret; chmod 750 folder");
+    let agent = session.agent("one", None).await;
+    agent.bash("touch key; mkdir keys; mv team ours; mv folder moved; echo more >>shared").await;
+    agent.bash("chmod 600 key; chmod 700 keys; chmod 644 secret; echo more >>secret").await;
+    assert_eq!(
+        session.sh("stat -c %a key keys ours moved shared secret | xargs"),
+        "600 700 640 750 664 600"
+    );
+    assert_eq!(agent.notes(), "");
+    session.close().await;
+}
+
+#[tokio::test]
+async fn the_users_links_outlast_a_checkout_and_no_new_one_leads_out_through_them() {
+    let session = Session::new();
+    session.sh("mkdir lib; cd lib; touch x.1; ln -s x.1 x.0; ln -s x.0 x; ln -s /etc/passwd out");
+    session.commit();
+    let agent = session.agent("one", None).await;
+    agent.bash("rm -r lib").await;
+    agent.bash("git checkout -q .").await;
+    assert_eq!((session.sh("git status -s"), agent.notes()), (String::new(), String::new()));
+    agent.bash("ln -s $PWD/lib/x absolute; ln -s lib/out through; ln -s loop loop").await;
+    assert_eq!(session.sh("git status -s"), "?? absolute");
+    assert_holds(&agent.notes(), "loop, through");
     session.close().await;
 }

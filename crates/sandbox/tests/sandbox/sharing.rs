@@ -43,7 +43,7 @@ async fn an_isolated_subagent_returns_a_patch_that_its_parent_can_apply() {
         session.sh("git status -s; ls ../state/sandboxes/session/two"),
         " M edited\nchanges.patch\nomissions"
     );
-    assert_holds(report.split_once("Its other changes are in no patch").unwrap().1, ".mcp.json");
+    assert_holds(report.split_once("Notes on its other changes").unwrap().1, ".mcp.json");
     parent.bash(report.lines().next().unwrap().rsplit_once(": ").unwrap().1).await;
     assert_eq!(
         session.sh("git status -s; wc -c sub/binary"),
@@ -53,6 +53,21 @@ async fn an_isolated_subagent_returns_a_patch_that_its_parent_can_apply() {
     // As after a crash of its parent, which then asks again.
     session.admit("two", Some("one"), Sandboxing::Worktree).await.unwrap();
     assert_eq!(session.sandboxes().end(&AgentId::new("two"), true).await.patch.unwrap(), report);
+    session.close().await;
+}
+
+#[tokio::test]
+async fn an_isolated_subagents_parent_hears_of_its_commits_and_of_links_that_came_late() {
+    let session = Session::new();
+    session.write("file", "old\n");
+    session.commit();
+    let child = session.admit("two", None, Sandboxing::Worktree).await.unwrap();
+    child.bash("git switch -qc feature; echo new >file; git commit -qam New; git switch -q main; ln -s later link").await;
+    child.bash("touch later").await;
+    let report = session.sandboxes().end(&AgentId::new("two"), true).await.patch.unwrap();
+    for piece in ["/feature.", "as their targets have come: link."] {
+        assert_holds(&report, piece);
+    }
     session.close().await;
 }
 

@@ -34,15 +34,15 @@ export function approvalCards(approvals, visitor, runs) {
 }
 
 /**
- * Enter in the field denies, and nothing but its button allows.
+ * Enter in the field denies, and nothing but its button allows. A button that was `disabled` would lose its focus.
  * @param {Approval} approval @param {boolean} isSettling
  */
 function answers({ id }, isSettling) {
-  const answer = (/** @type {object} */ decision) => act(() => post(`approvals/${id}`, decision));
+  const answer = (/** @type {object} */ decision) => isSettling || act(() => post(`approvals/${id}`, decision));
   const label = "Why not? The agent reads this";
   return h("form", { onsubmit: submitting(({ message }) => answer({ behavior: "deny", message })) },
-    h("button.primary", { type: "button", disabled: isSettling, onclick: () => answer({ behavior: "allow" }) }, "Allow"),
-    h("button.danger", { disabled: isSettling }, "Deny"),
+    h("button.primary", { type: "button", "aria-disabled": isSettling && "true", onclick: () => answer({ behavior: "allow" }) }, "Allow"),
+    h("button.danger", { "aria-disabled": isSettling && "true" }, "Deny"),
     h("input", { name: "message", placeholder: label, "aria-label": label, maxlength: 2_000, autocomplete: "off" }),
   );
 }
