@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
-use nix::time::clock_getcpuclockid;
+use nix::time::{ClockId, clock_getcpuclockid};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,9 @@ pub(crate) struct Cost {
     pub(crate) wall_ms: f64,
     /// The peak of the largest single process.
     pub(crate) rss_mb: f64,
+    /// When it was started, by [`clock_ms`].
+    #[serde(default)]
+    pub(crate) began_ms: f64,
 }
 
 impl Cost {
@@ -49,6 +52,7 @@ impl Cost {
                 cpu_ms: of(|it| it.cpu_ms),
                 wall_ms: of(|it| it.wall_ms),
                 rss_mb: of(|it| it.rss_mb),
+                ..Self::default()
             }
         }))
     }
@@ -62,6 +66,11 @@ pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 
 pub(crate) fn millis(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
+}
+
+/// A clock that all processes share.
+pub(crate) fn clock_ms() -> Result<f64> {
+    Ok(millis(ClockId::CLOCK_MONOTONIC.now()?.into()))
 }
 
 /// The CPU time so far of a running process, and of the children that it has waited for.
@@ -100,7 +109,7 @@ fn measure(command: &mut Command) -> Result<Cost> {
     // Descendants that outlive the program become our children, and so are counted too.
     nix::sys::prctl::set_child_subreaper(true)?;
 
-    let started = Instant::now();
+    let (started, began_ms) = (Instant::now(), clock_ms()?);
     let mut child = command.spawn().context("cannot start the program")?;
     let pid = Pid::from_raw(child.id().try_into()?);
     let Some((status, wall)) = patiently(move || (child.wait(), started.elapsed())) else {
@@ -118,6 +127,7 @@ fn measure(command: &mut Command) -> Result<Cost> {
     Ok(Cost {
         cpu_ms: (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e3,
         wall_ms: millis(wall),
+        began_ms,
         rss_mb: usage.max_rss() as f64 * 1_024.0 / 1e6,
     })
 }

@@ -1,18 +1,15 @@
 //! Fleet beside the Claude Code CLI, on the same work.
 
-use std::{
-    sync::atomic::{AtomicUsize, Ordering},
-    time::Instant,
-};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fleet_testkit::{Gate, ScriptedModel};
 
 use crate::{
     Measured, Options,
     command::{self, User},
     features::{self, MODULES},
-    meter::{Cost, millis},
+    meter::{Cost, clock_ms, millis},
     work::{Work, is_subagent},
     workspace::Workspace,
 };
@@ -98,10 +95,10 @@ pub(crate) fn resume(options: &Options) -> Result<Vec<Measured>> {
         work.check(&model, &result)?;
         // The model's own time for so long a request is no part of a resume.
         let until_it_asks = |job: &_| {
-            let began = Instant::now();
             let (result, cost) = user.ask(program, job, &[])?;
-            let asked = model.calls().pop().map_or(began, |call| call.arrived);
-            Ok((result, Cost { wall_ms: millis(asked - began), ..cost }))
+            let arrived = model.calls().pop().context("it never asked the model")?.arrived;
+            let wall_ms = clock_ms()? - millis(arrived.elapsed()) - cost.began_ms;
+            Ok((result, Cost { wall_ms, ..cost }))
         };
         [*cost] = Cost::medians(options.runs.get(), || {
             Ok([work.follow(&model, &result, until_it_asks)?])

@@ -12,7 +12,7 @@ pub mod tree;
 pub use channel::{Channel, MAX_MESSAGE_BYTES, Receiver, Sender, Sink, Source};
 pub use connection::{Connection, End};
 pub use request::{
-    Call, Extent, Greeting, HookEnd, LEASE, PROXY_ADDRESS, Program, ProgramOutput, RENEWAL,
-    Request, Resolved, SCRATCH, VERSION,
+    Aftermath, Call, Extent, Greeting, HookEnd, LEASE, PROXY_ADDRESS, Program, ProgramOutput,
+    RENEWAL, Request, Resolved, SCRATCH, VERSION,
 };
 pub use serve::{serve, toolbox};

@@ -47,7 +47,7 @@ pub enum Request {
     Renew,
     /// Looks at paths: a [`Resolved`] for each.
     Resolve(Vec<OsString>),
-    /// Runs a tool: its `ToolOutput`, and after a command the [files that are held](crate::tree::held_files).
+    /// Runs a tool: its `ToolOutput`, and after a command its [`Aftermath`].
     Call(Box<Call>),
     /// Kills an agent's background commands: `()`.
     Release(AgentId),
@@ -159,4 +159,13 @@ impl<'a> ProgramOutput<'a> {
             _ => Self::Ended(frame.get(1..).unwrap_or_default()),
         }
     }
+}
+
+/// How a command has left the copy.
+#[derive(Serialize, Deserialize)]
+pub struct Aftermath {
+    /// The [files that are held](crate::tree::held_files).
+    pub held: Vec<OsString>,
+    /// The folders in which nothing else has happened since their changes were last sent.
+    pub still: Vec<PathBuf>,
 }

@@ -21,8 +21,15 @@ const AGENTS: usize = 50;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let calls_made =
-        ["Read", "Write", "Bash `true`", "Bash `echo >>file`", "The same at once", "Bash `mkdir`"];
+    let calls_made = [
+        "Read",
+        "Bash `true`",
+        "Write",
+        "Bash `true` after it",
+        "Bash `echo >>file`",
+        "The same at once",
+        "Bash `mkdir`",
+    ];
     println!(
         "| Files | Start | `docker exec true` | {} | Bash `true` on the host |",
         calls_made.join(" | ")
@@ -51,13 +58,14 @@ async fn calls(files: usize) {
     let agent = session.agent("one", None).await;
     agent.bash("true").await;
     let (start, container) = (started.elapsed(), session.containers().remove(0));
-    let mut times = [(); 8].map(|()| Vec::new());
+    let mut times = [(); 9].map(|()| Vec::new());
     let on_host = Shell::new(session.environment.clone(), session.path("output")).tools().remove(0);
     let context = ToolContext::bare(Workspace::open(&session.path("work"), true).unwrap());
     for round in 0..ROUNDS {
         times[0].push(time(PAUSE, async { docker(&["exec", &container, "true"]) }).await);
         let inputs = [
             (PAUSE, "Read", json!({"file_path": "0/0.txt"})),
+            (PAUSE, "Bash", json!({"command": "true"})),
             (PAUSE, "Write", json!({"file_path": format!("new-{round}"), "content": "text\n"})),
             (PAUSE, "Bash", json!({"command": "true"})),
             (PAUSE, "Bash", json!({"command": "echo more >>0/1.txt"})),
@@ -68,7 +76,7 @@ async fn calls(files: usize) {
         for ((pause, tool, input), times) in inputs.into_iter().zip(&mut times[1..]) {
             times.push(time(pause, agent.ok(tool, input)).await);
         }
-        times[7].push(time(PAUSE, on_host.run(json!({"command": "true"}), &context)).await);
+        times[8].push(time(PAUSE, on_host.run(json!({"command": "true"}), &context)).await);
     }
     let [exec, rest @ ..] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
     let cells = rest.map(|time| format!("{time:.1?} (1/{:.0})", exec.div_duration_f64(time)));

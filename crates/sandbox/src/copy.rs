@@ -214,6 +214,11 @@ impl WorkspaceCopy {
         self.exchange_in(&mut *self.state.lock().await, extent, held, both_ways).await
     }
 
+    /// Whether all that this member has sent has been applied, and it is the one that sends.
+    pub(crate) async fn is_kept_by(&self, member: &Container) -> bool {
+        self.state.lock().await.keeper.as_ref().is_some_and(|keeper| keeper.name == member.name)
+    }
+
     /// As [`exchange`](Self::exchange), for the last time through this member.
     pub(crate) async fn leave(&self, member: &Container) -> Vec<String> {
         let mut state = self.state.lock().await;

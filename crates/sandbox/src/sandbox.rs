@@ -10,7 +10,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use fleet_guest::{Call, Extent, HookEnd, Program, Request, Resolved};
+use fleet_guest::{Aftermath, Call, Extent, HookEnd, Program, Request, Resolved};
 use fleet_process::Environment;
 use fleet_protocol::{AgentId, ToolOutput, ToolSpec, WEB_FETCH_TOOL, WEB_SEARCH_TOOL};
 use fleet_shell::HookRun;
@@ -162,12 +162,30 @@ impl Sandbox {
 
     /// Runs a tool. Dropping the future stops it.
     pub async fn run(&self, call: Call) -> ToolOutput {
-        let ran = async { self.container().await?.ask(&Request::Call(call.into())).await };
-        let (output, held) = ran.await.unwrap_or_else(|error| (error.into(), None));
-        if let Some(held) = held {
-            *locked(&self.held) = held;
+        self.call(call).await.0
+    }
+
+    /// Runs a tool that may write, and then [brings back](Self::bring_back) what it wrote.
+    pub async fn run_writing(&self, call: Call, written: Option<PathBuf>) -> ToolOutput {
+        let (output, is_in_step) = self.call(call).await;
+        if !is_in_step {
+            self.bring_back(written).await;
         }
         output
+    }
+
+    /// Also says whether there is surely nothing to bring back, which spares most commands a round trip.
+    async fn call(&self, call: Call) -> (ToolOutput, bool) {
+        let ran = async {
+            let container = self.container().await?;
+            let (output, aftermath) = container.ask(&Request::Call(call.into())).await?;
+            let Some(Aftermath { held, still }) = aftermath else { return Ok((output, false)) };
+            let is_still =
+                held.is_empty() && self.copy.folders.iter().all(|folder| still.contains(folder));
+            *locked(&self.held) = held;
+            Ok((output, is_still && self.copy.is_kept_by(&container).await))
+        };
+        ran.await.unwrap_or_else(|error: SandboxError| (error.into(), false))
     }
 
     /// Runs a hook's command, and brings its changes back. Dropping the future kills it.

@@ -18,7 +18,7 @@ use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Engine, Sandbox, SandboxError, blocking,
+    Engine, Sandbox, SandboxError,
     blueprint::check_folders,
     copy::{WorkspaceCopy, push},
     engine::Image,

@@ -1,6 +1,6 @@
 //! A file as a stream of text. Every tool reads through this, so Grep matches exactly what Read shows.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use bstr::ByteSlice;
 use cap_std::fs::File;
@@ -44,7 +44,8 @@ pub(crate) struct Text<'a> {
 
 /// A file's bytes, which a fingerprint sees on their way to the decoder.
 struct Source<'a> {
-    bytes: io::Take<File>,
+    /// Buffered, or the decoder's look for a byte order mark would cost each file a system call.
+    bytes: BufReader<io::Take<File>>,
     fingerprint: Option<&'a mut Fingerprint>,
 }
 
@@ -73,7 +74,7 @@ impl<'a> Text<'a> {
             .bom_override(true)
             .strip_bom(true)
             .build_with_buffer(
-                Source { bytes: file.handle.take(file.size), fingerprint },
+                Source { bytes: BufReader::new(file.handle.take(file.size)), fingerprint },
                 buffers.raw.as_mut_slice(),
             )
             .map_err(failed)?;
@@ -87,6 +88,11 @@ impl<'a> Text<'a> {
         };
         text.next_chunk().map_err(failed)?;
         if is_binary(text.chunk) { Err(FileError::Binary(show_path(&file.path))) } else { Ok(text) }
+    }
+
+    /// All the text, if it is so short that opening has read it.
+    pub(crate) fn whole(&self) -> Option<&[u8]> {
+        self.ended.then_some(self.chunk)
     }
 
     fn next_chunk(&mut self) -> io::Result<()> {

@@ -46,6 +46,16 @@ impl Folders {
         Ok(())
     }
 
+    /// The folders that surely have no changes to send, if no file is held.
+    pub(super) fn still(&self) -> Vec<PathBuf> {
+        let Ok(folders) = self.0.try_lock() else { return Vec::new() };
+        folders
+            .iter()
+            .filter(|(_, folder)| folder.watch.is_still())
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
     pub(super) async fn take_changes(&self, folder: PathBuf, from: Receiver) -> io::Result<()> {
         self.with(folder, move |it| it.tree.take_changes(&mut from.blocking())).await
     }

@@ -27,8 +27,8 @@ use tokio::{
 
 use self::folders::Folders;
 use crate::{
-    Call, Channel, Connection, End, Greeting, HookEnd, LEASE, PROXY_ADDRESS, Request, Resolved,
-    SCRATCH, VERSION,
+    Aftermath, Call, Channel, Connection, End, Greeting, HookEnd, LEASE, PROXY_ADDRESS, Request,
+    Resolved, SCRATCH, VERSION,
     tree::{Stamp, held_files},
 };
 
@@ -134,7 +134,9 @@ impl Server {
                 Request::Call(call) => {
                     let is_command = call.tool == "Bash";
                     let output = self.call(*call).await.unwrap_or_else(ToolOutput::failed);
-                    sender.send(&(output, is_command.then(held_files))).await
+                    let aftermath =
+                        || Aftermath { held: held_files(), still: self.folders.still() };
+                    sender.send(&(output, is_command.then(aftermath))).await
                 }
                 Request::Release(agent) => {
                     self.toolbox.release(&agent);

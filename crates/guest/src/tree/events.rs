@@ -22,6 +22,10 @@ impl Events {
         Err(std::io::ErrorKind::Unsupported.into())
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        match *self {}
+    }
+
     pub(super) fn read(&mut self) -> std::io::Result<Vec<(std::path::PathBuf, Event)>> {
         match *self {}
     }
@@ -76,6 +80,10 @@ mod linux {
             let (root, folders) = (root.canonicalize()?, HashMap::new());
             let mut events = Self { queue, root, folders, max_folders };
             events.watch(PathBuf::new(), |_, _| ()).map(|()| events)
+        }
+
+        pub(in crate::tree) fn is_empty(&self) -> bool {
+            rustix::io::ioctl_fionread(&self.queue) == Ok(0)
         }
 
         /// All that has happened since the last read. After an error some of it is lost, and this is of no more use.

@@ -71,6 +71,13 @@ impl Watch {
         if is_doubtful { selection } else { selection.within(files.into_keys().map(Into::into)) }
     }
 
+    /// Whether a look would surely find nothing, if no file is held.
+    pub fn is_still(&self) -> bool {
+        !self.is_doubtful
+            && self.held.is_empty()
+            && self.events.as_ref().is_some_and(Events::is_empty)
+    }
+
     /// Has the next look take in everything, and try again to watch.
     pub fn doubt(&mut self) {
         (self.is_doubtful, self.has_failed) = (true, false);

@@ -81,7 +81,10 @@ fn plain_changes_are_found_with_no_look_at_other_files() {
         ("mv src build/old; mv build/deep src", "-src/c -src/deep -src/deep/d"),
         ("mv src lib; python3 -c \"$MAP\" lib/c; mv lib src", "src/c"),
     ] {
-        assert_eq!(Watched::new().after(script), changes, "{script}");
+        let mut watched = Watched::new();
+        sh(&watched.root(), &format!("echo >>../canary; {script}"));
+        assert_eq!(watched.watch.is_still(), changes.is_empty(), "{script}");
+        assert_eq!(watched.changes(), changes, "{script}");
     }
 }
 

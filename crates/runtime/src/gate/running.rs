@@ -43,11 +43,10 @@ impl Gate {
             grants: grants.map(Into::into).collect(),
             hiding: self.policy.hides_anything().then(|| (permissions.clone(), home.clone())),
         };
-        let output = sandbox.run(call).await;
-        if !job.tool.read_only {
-            sandbox.bring_back(path.map(Path::to_owned)).await;
+        match job.tool.read_only {
+            true => sandbox.run(call).await,
+            false => sandbox.run_writing(call, path.map(Path::to_owned)).await,
         }
-        output
     }
 
     async fn run_here(

@@ -162,11 +162,11 @@ impl Agent {
             grants,
             hiding: None,
         };
-        let output = self.sandbox.run(call).await;
+        let output = match tool {
+            "Read" => self.sandbox.run(call).await,
+            _ => self.sandbox.run_writing(call, path).await,
+        };
         self.memory.lock().unwrap().extend(output.remember.clone());
-        if tool != "Read" {
-            self.sandbox.bring_back(path).await;
-        }
         output
     }
 

@@ -75,7 +75,11 @@ impl<'a> Scanner<'a> {
     ) -> Result<Option<Shortfall>, FileError> {
         let text = Text::open(file, None, &mut self.buffers, self.cancel)?;
         let mut lines = ClippedLines { text, column: 0, clipped: false };
-        Ok(match self.searcher.search_reader(&self.matcher, &mut lines, sink) {
+        let searched = match lines.text.whole() {
+            Some(whole) => self.searcher.search_slice(&self.matcher, whole, sink),
+            None => self.searcher.search_reader(&self.matcher, &mut lines, sink),
+        };
+        Ok(match searched {
             Ok(()) => lines.clipped.then_some(Shortfall::LongLine),
             Err(error) if error.raw_os_error().is_some() => {
                 Some(Shortfall::Unreadable(error.kind()))

@@ -11,16 +11,17 @@ use fleet_testkit::{Process, eventually};
 
 use crate::{Options, audit, leaders, work::Work, world::World};
 
-/// Each figure's name, and by how much it may grow on top of half its size.
+/// Each figure's name, and by how much its peak in the second half may pass that in the first.
 const FIGURES: [(&str, f64); 9] = [
     ("worker MB", 5.0),
     ("server MB", 5.0),
-    ("worker descriptors", 5.0),
-    ("server descriptors", 5.0),
+    ("worker descriptors", 10.0),
+    ("server descriptors", 10.0),
     ("processes", 0.0),
     ("containers", 1.0),
     ("workers' folders KB", 100.0),
-    ("journals KB", 1_000.0),
+    // The ledger and the registry are among them, and ended runs go once a minute.
+    ("journals KB", 4_000.0),
     // It is kept for seven days, whatever becomes of its run.
     ("mail KB", f64::INFINITY),
 ];
@@ -50,7 +51,7 @@ pub(crate) fn soak(world: &mut World, work: &Work, options: &Options, minutes: u
         let [before, after] =
             [earlier, later].map(|half| half.iter().map(|it| it[index]).fold(0.0, f64::max));
         broken.extend(
-            (after > before * 1.5 + leeway)
+            (after > before + leeway)
                 .then(|| format!("{name} grew from {before:.0} to {after:.0}")),
         );
     }
