@@ -52,7 +52,7 @@ fn markdown() {
         "## Not reviewed\n\n- security: The model declined to answer: `my app.py`\n",
         "### high: Tell @·admin",
         "> 2 | b = '\\u{1b}[2J'\n",
-        "Use `c`.\n:·:·error:·:·\\!·\\[x\\](https:·\\/\\/example.com\\/x)\n",
+        "Use `c`.\n\\:·:·error:·:·\\!·\\[x\\](https:·\\/\\/example.com\\/x)\n",
     ] {
         assert!(markdown.contains(piece), "{piece:?} is not in {markdown}");
     }

@@ -9,12 +9,16 @@ use fleet_testkit::{Api, Call};
 use serde_json::Value;
 
 use crate::{
+    leaders,
     work::{POOR_TEAM, Work, agent_of, is_poor, number_of, poor_limit_usd},
     world::{FLEET_LIMIT_USD, World},
 };
 
 /// How long the fleet may go without ending a run, once all is mended.
 const LONGEST_STALL: Duration = Duration::from_secs(120);
+
+/// What is printed of NATS after a stall.
+const QUEUE: [&str; 2] = ["STREAM.INFO.fleet_tickets", "CONSUMER.INFO.fleet_tickets.workers"];
 
 fn listed(api: &Api) -> Option<Vec<Value>> {
     let (mut runs, mut before) = (Vec::new(), Some(u64::MAX));
@@ -43,6 +47,13 @@ pub(crate) fn settle(world: &mut World) -> Result<Vec<Value>, Vec<String>> {
             }
         }
         std::thread::sleep(Duration::from_secs(1));
+    }
+    for (server, subject) in world.nats.iter().flat_map(|it| QUEUE.map(|subject| (it, subject))) {
+        println!(
+            "{subject}, asked of {}: {}",
+            server.port(),
+            leaders::ask(server, subject).unwrap_or_default()
+        );
     }
     let silent = listed(&world.apis[0]).is_none().then(|| "no server answers".to_owned());
     Err(live.iter().map(|run| format!("a run never ended: {run}")).chain(silent).collect())
