@@ -288,6 +288,8 @@ def assert_sandboxes(release, model, model_secret):
         other.deploy(
             "install", {"server": {"replicas": 1}, "worker": {"replicas": 1}, "nats": nats, "sandbox": sandbox}
         )
+        # A new Service's route can come a moment after its pods are ready.
+        until(lambda: other.fleet("/v1/workers"))
         other.fleet.complete(prompt := f"Say where you are: {other.namespace}", permissionMode="bypassPermissions")
         assert calls(model, prompt)[-1]["results"] == [{"text": "fleet-guest", "is_error": False}]
         assert len(other.fleet("/v1/runs")["runs"]) == 1
