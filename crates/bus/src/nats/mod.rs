@@ -148,7 +148,7 @@ impl Bus for NatsBus {
     }
 
     async fn submit(&self, ticket: Ticket) {
-        self.node.insist(|| queue::submit(&self.node.store, &ticket)).await;
+        self.node.insist(|| queue::submit(&self.node, &ticket)).await;
     }
 
     async fn next_delivery(&self) -> Option<Delivery> {

@@ -61,9 +61,21 @@ impl Queue {
     }
 }
 
-pub(super) async fn submit(store: &Store, ticket: &Ticket) -> Result<(), BusError> {
+/// A cluster that has had faults can keep a ticket that its consumer has passed, and will never deliver. That one counts as gone.
+pub(super) async fn submit(
+    Node { store, queue, .. }: &Node,
+    ticket: &Ticket,
+) -> Result<(), BusError> {
     let key = ticket.address().to_string();
-    if store.last(Shelf::Tickets, &key).await?.is_none() {
+    let is_gone = match store.last(Shelf::Tickets, &key).await? {
+        Some(earlier) => queue
+            .consumer
+            .get_info()
+            .await
+            .is_ok_and(|it| it.ack_floor.stream_sequence >= earlier.sequence),
+        None => true,
+    };
+    if is_gone {
         store.put(Shelf::Tickets, &key, HeaderMap::new(), encode(ticket), None).await?;
     }
     Ok(())
