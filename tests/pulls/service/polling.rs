@@ -13,11 +13,19 @@ use crate::{
 
 fn polling(case: &Case, model: &ScriptedModel) -> Service {
     let server = &case.forge.variables.last().unwrap().1;
-    case.serve_with(
-        model,
-        0,
-        &format!("poll_secs = 1\n[[repositories]]\nmatch = '{server}/acme/*'"),
-    )
+    watching(case, model, &format!("{server}/acme/*"))
+}
+
+/// Returns once the docket answers, because polls leave alone what happened before it was opened.
+fn watching(case: &Case, model: &ScriptedModel, pattern: &str) -> Service {
+    let service =
+        case.serve_with(model, 0, &format!("poll_secs = 1\n[[repositories]]\nmatch = '{pattern}'"));
+    service.reviews();
+    service
+}
+
+fn touch(case: &Case) {
+    case.forge.edit(json!({"updated_at": jiff::Timestamp::now().to_string()}));
 }
 
 fn await_a_whole_poll(case: &Case) {
@@ -36,7 +44,7 @@ fn it_finds_a_push_and_leaves_old_pull_requests_alone() {
         await_a_whole_poll(&case);
         assert!(service.reviews().is_empty());
 
-        case.forge.edit(json!({"updated_at": jiff::Timestamp::now().to_string()}));
+        touch(&case);
         service.settle(1);
         await_a_whole_poll(&case);
         assert_eq!(service.settle(1)["trigger"], "poll");
@@ -110,8 +118,9 @@ fn comments_that_cannot_be_read_hide_no_other_pull_request() {
 #[test]
 fn a_request_for_an_outsiders_draft_counts_once_a_poll_has_seen_its_commit() {
     let (case, model) = (Case::with_two_bugs(&TestForge::github, &[]), finding_nothing());
-    let service = polling(&case, &model);
     case.forge.edit(json!({"user": {"login": "stranger"}, "draft": true}));
+    let service = polling(&case, &model);
+    touch(&case);
     (0..2).for_each(|_| await_a_whole_poll(&case));
     case.forge.comment(Who::Owner, "/fleet review");
     assert_eq!(service.settle(1)["status"], "complete");
@@ -135,7 +144,7 @@ fn it_finds_a_close_and_cancels_the_review() {
 fn on_gitea_it_finds_an_owners_request_for_a_fork_and_then_the_close() {
     let (gitea, model) = (GiteaServer::start(), bug_finder("It crashes"));
     let case = Case::with_two_bugs(&|it| gitea.prepare(it, true, "write"), &[]);
-    let service = case.serve_with(&model, 0, "poll_secs = 1\n[[repositories]]\nmatch = '*'");
+    let service = watching(&case, &model, "*");
     case.forge.propose(None);
     assert_eq!(service.settle(1)["status"], "skipped");
     await_a_whole_poll(&case);
