@@ -294,3 +294,30 @@ fn a_workers_own_settings_limit_its_runs_and_stop_it_if_they_are_wrong() {
         assert_eq!(server.api().result(&server.api().submit("Go", options))["subtype"], subtype);
     }
 }
+
+#[test]
+fn a_run_and_its_subagent_end_though_nats_loses_their_tickets() {
+    let gate = Gate::default();
+    let held = gate.clone();
+    let model = ScriptedModel::start(move |request| {
+        match (request.prompt().contains("Look"), request.turn()) {
+            (true, _) => Reply::text("Found."),
+            (false, 0) => {
+                let (tool, mut input) = explore("Look");
+                input["run_in_background"] = true.into();
+                calling([(tool, input)])
+            }
+            (false, _) => Reply::text("Done.").held_by(&held),
+        }
+    });
+    let mut cluster = Cluster::start(&model, 0, &[SHORT_LEASE]);
+    let id = cluster.api.submit("Go", json!({}));
+    cluster.nats.lose_tickets(1);
+    // The root keeps the one slot, so that its subagent's ticket waits.
+    cluster.add_worker(&["--slots=1"]);
+    model.wait_until("the root is held", |calls| calls.len() == 2);
+    cluster.nats.lose_tickets(2);
+    gate.open();
+    assert_eq!(cluster.api.result(&id)["subtype"], "success");
+    assert!(history(&last_request(&model)).contains("Found."));
+}

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use fleet_bus::{Appender, Bus, BusError, Delivery, EmbeddedBus, Handler, Mailbox, Mark};
+use fleet_bus::{Appender, Awaited, Bus, BusError, Delivery, EmbeddedBus, Handler, Mailbox, Mark};
 use fleet_protocol::{Address, Mail, News, ScopeId, Ticket};
 use tokio::sync::mpsc;
 
@@ -97,8 +97,8 @@ impl Bus for FaultyBus {
         self.0.remove_journal(name).await
     }
 
-    async fn submit(&self, ticket: Ticket) {
-        self.0.submit(ticket).await;
+    async fn submit(&self, ticket: Ticket) -> Awaited {
+        self.0.submit(ticket).await
     }
 
     async fn next_delivery(&self) -> Option<Delivery> {

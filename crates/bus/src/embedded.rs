@@ -14,8 +14,8 @@ use fleet_protocol::{Address, AgentId, Mail, News, ScopeId, Ticket};
 use tokio::sync::{Notify, mpsc};
 
 use crate::{
-    Appender, BACKLOG, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, Mark, journal_file,
-    locked,
+    Appender, Awaited, BACKLOG, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, Mark,
+    journal_file, locked,
 };
 
 /// A bus whose journals are files in one folder. Tickets and mail end with the process.
@@ -112,12 +112,13 @@ impl Bus for EmbeddedBus {
         journal_file::remove(self.path(name)?).await
     }
 
-    async fn submit(&self, ticket: Ticket) {
+    async fn submit(&self, ticket: Ticket) -> Awaited {
         let mut queue = locked(&self.queue);
         if queue.unfinished.insert(ticket.address()) {
             queue.waiting.push_back(ticket);
             self.submitted.notify_one();
         }
+        Awaited::default()
     }
 
     async fn next_delivery(&self) -> Option<Delivery> {

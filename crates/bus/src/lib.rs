@@ -113,6 +113,12 @@ pub struct Delivery {
     pub deaths: u64,
 }
 
+/// While this is kept, a ticket that the bus loses is queued again. So is one that is finished, and its agent reports again.
+#[derive(Default)]
+pub struct Awaited {
+    _ticket: Option<Arc<Ticket>>,
+}
+
 /// An agent's mail. Any of it may come twice.
 #[derive(Debug)]
 pub struct Mailbox {
@@ -165,7 +171,7 @@ pub trait Bus: Send + Sync {
     async fn remove_journal(&self, name: &str) -> Result<(), BusError>;
 
     /// Queues a ticket, unless one with its address is unfinished.
-    async fn submit(&self, ticket: Ticket);
+    async fn submit(&self, ticket: Ticket) -> Awaited;
 
     /// Waits for the next ticket. `None` means that this process must stop all its agents.
     async fn next_delivery(&self) -> Option<Delivery>;

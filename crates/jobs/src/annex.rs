@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use fleet_bus::{
-    Appender, Bus, BusError, Delivery, EmbeddedBus, Handler, JournalInfo, Mailbox, Mark,
+    Appender, Awaited, Bus, BusError, Delivery, EmbeddedBus, Handler, JournalInfo, Mailbox, Mark,
 };
 use fleet_protocol::{Address, Mail, News, ScopeId, Ticket};
 use tokio::sync::mpsc;
@@ -35,7 +35,7 @@ pass_on! {
     fleet.remove_journal(name: &str) -> Result<(), BusError>;
     fleet.serve(service: &str, handler: Handler) -> ();
     fleet.ask(service: &str, question: Bytes) -> Result<Option<Bytes>, BusError>;
-    local.submit(ticket: Ticket) -> ();
+    local.submit(ticket: Ticket) -> Awaited;
     local.next_delivery() -> Option<Delivery>;
     local.finish(agent: &Address) -> ();
     local.hand_back(ticket: &Ticket) -> ();

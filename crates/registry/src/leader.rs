@@ -1,10 +1,10 @@
 //! Being the coordinator. Whoever can claim the ledger is elected, and the claim fences whoever had it before.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use fleet_api::Ceiling;
 use fleet_budget::{Answer, Catalog, Command, HoldRequest, Limit, Spend, Statement, Trend};
-use fleet_bus::{Bus, BusError, Journal, now};
+use fleet_bus::{Awaited, Bus, BusError, Journal, now};
 use fleet_coordinator::{Coordinator, Unavailable};
 use fleet_protocol::{Mail, ScopeId};
 use futures::{StreamExt, future::select_all, stream};
@@ -118,6 +118,8 @@ pub struct Office {
     tenure: Tenure,
     journal: Journal<Change>,
     book: Book,
+    /// By attempt, from its offer to its conclusion.
+    awaited: HashMap<ScopeId, Awaited>,
 }
 
 impl Office {
@@ -145,7 +147,7 @@ impl Office {
             set_fleet_limit(&tenure.0, book.configured, limit).await?;
             book.record(Change::Configured(limit));
         }
-        Ok(Some(Self { bus, tenure, journal, book }))
+        Ok(Some(Self { bus, tenure, journal, book, awaited: HashMap::new() }))
     }
 
     /// Answers the fleet until the ledger or the registry cannot be written, and says why.
@@ -190,21 +192,34 @@ impl Office {
             self.journal.append(&changes).await?;
             replies.into_iter().for_each(|reply| reply());
 
-            let (bus, coordinator) = (&*self.bus, &self.tenure.0);
-            let effects = stream::iter(std::mem::take(&mut self.book.effects));
-            let carry_out = |effect| async move {
-                match effect {
-                    Effect::Offer(ticket) => bus.submit(ticket).await,
-                    Effect::Halt(root, halt) => bus.post(&root, Mail::Halt(halt)).await,
-                    Effect::Close(scope) => drop(coordinator.send(Command::End(scope)).await),
-                    Effect::Report(passage) => passage.report(),
-                }
-            };
-            effects.for_each_concurrent(EFFECTS_AT_ONCE, carry_out).await;
+            self.carry_out().await;
             if self.journal.has_outgrown(self.book.size()) {
                 self.journal.rewrite(&self.book.checkpoint()).await?;
             }
         }
         Ok(())
+    }
+
+    async fn carry_out(&mut self) {
+        let (bus, coordinator) = (&*self.bus, &self.tenure.0);
+        let effects = std::mem::take(&mut self.book.effects);
+        let ended = |effect: &Effect| {
+            if let Effect::Close(attempt) = effect { Some(attempt.clone()) } else { None }
+        };
+        let ended = Vec::from_iter(effects.iter().filter_map(ended));
+        let carry_out = |effect| async move {
+            match effect {
+                Effect::Offer(ticket) => {
+                    return Some((ticket.run.id.clone(), bus.submit(ticket).await));
+                }
+                Effect::Halt(root, halt) => bus.post(&root, Mail::Halt(halt)).await,
+                Effect::Close(scope) => drop(coordinator.send(Command::End(scope)).await),
+                Effect::Report(passage) => passage.report(),
+            }
+            None
+        };
+        let offers = stream::iter(effects).map(carry_out).buffer_unordered(EFFECTS_AT_ONCE);
+        self.awaited.extend(offers.collect::<Vec<_>>().await.into_iter().flatten());
+        ended.iter().for_each(|attempt| drop(self.awaited.remove(attempt)));
     }
 }

@@ -4,7 +4,7 @@
 //! fails the actor, and the worker starts another from the journal.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     panic::AssertUnwindSafe,
     sync::{Arc, Mutex},
     time::Duration,
@@ -12,9 +12,11 @@ use std::{
 
 use fleet_agent::{Agent, Effect, Input, Remarks, Step};
 use fleet_budget::Command;
-use fleet_bus::{BusError, Journal, locked, now};
+use fleet_bus::{Awaited, BusError, Journal, locked, now};
 use fleet_policy::{Places, Policy};
-use fleet_protocol::{AGENT_JOURNAL, AgentSpec, Halt, Mail, News, Outcome, Record, Ticket, Trace};
+use fleet_protocol::{
+    AGENT_JOURNAL, AgentId, AgentSpec, Event, Halt, Mail, News, Outcome, Record, Ticket, Trace,
+};
 use fleet_telemetry::{AgentWatch, Span, current, within};
 use fleet_tools::Workspace;
 use futures::FutureExt;
@@ -73,6 +75,8 @@ pub(crate) struct Shell {
     open_jobs: usize,
     /// Those of them that wait for approval, which a drain does not wait for.
     waiting_jobs: HashSet<usize>,
+    /// The subagents that went through the queue, until they report.
+    awaited: HashMap<AgentId, Awaited>,
 }
 
 impl Actor for AgentActor {
@@ -191,6 +195,7 @@ impl AgentActor {
             is_calling: false,
             open_jobs: 0,
             waiting_jobs: HashSet::new(),
+            awaited: HashMap::new(),
         })
     }
 
@@ -214,6 +219,11 @@ impl AgentActor {
         }
         let Step { records, mut effects } = shell.agent.handle(input, now())?;
         shell.journal.append(&records).await?;
+        for record in &records {
+            if let Event::SubagentFinished { agent, .. } = &record.event {
+                shell.awaited.remove(agent);
+            }
+        }
         if shell.watch.is_some() {
             // Only a closed hold says what a lost call is counted as.
             let needs_ledger = AgentWatch::needs_ledger(&records);
@@ -295,7 +305,9 @@ impl AgentActor {
             Effect::StartSubagent(subagent) if shares_files(&subagent.spec) => {
                 let _ = self.worker.cast(worker::Message::Pinned(subagent));
             }
-            Effect::StartSubagent(subagent) => bus.submit(subagent).await,
+            Effect::StartSubagent(subagent) => {
+                shell.awaited.insert(subagent.agent.clone(), bus.submit(subagent).await);
+            }
             Effect::Remark(text) => bus.publish(&ticket.run.id, News::Remark(text)).await,
             Effect::Tell(agent, mail) => bus.post(&ticket.address_of(&agent), mail).await,
             Effect::StopWork { cut_stream } => {

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::{BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
     path::PathBuf,
     process::{Child, Command, Stdio},
@@ -13,6 +14,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use serde_json::Value;
 use tempfile::TempDir;
 
 /// One server with JetStream. Dropping it kills it.
@@ -112,6 +114,26 @@ impl NatsServer {
     /// Its address.
     pub fn url(&self) -> String {
         format!("nats://127.0.0.1:{}", self.port)
+    }
+
+    /// The answer of JetStream's API to a request with no body, if one comes within a second.
+    pub fn ask(&self, subject: &str) -> Option<Value> {
+        let mut connection = TcpStream::connect(("127.0.0.1", self.port)).ok()?;
+        connection.set_read_timeout(Some(Duration::from_secs(1))).ok()?;
+        let request = format!(
+            "CONNECT {{\"verbose\":false}}\r\nSUB answer 1\r\nPUB $JS.API.{subject} answer 0\r\n\r\n"
+        );
+        connection.write_all(request.as_bytes()).ok()?;
+        let mut lines = BufReader::new(connection).lines().map_while(Result::ok);
+        serde_json::from_str(&lines.find(|line| line.starts_with('{'))?).ok()
+    }
+
+    /// Waits until the queue holds so many tickets, and loses them, as a cluster can after faults.
+    pub fn lose_tickets(&self, count: usize) {
+        crate::eventually("the tickets are stored", || {
+            (self.ask("STREAM.INFO.fleet_tickets")?["state"]["messages"] == count).then_some(())
+        });
+        crate::eventually("they are lost", || self.ask("STREAM.PURGE.fleet_tickets"));
     }
 
     /// Stops it without closing its connections, as a partition would, or lets it go on.

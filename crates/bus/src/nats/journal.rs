@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use async_nats::HeaderMap;
+use async_nats::{HeaderMap, jetstream::message::StreamMessage};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -37,6 +37,11 @@ fn header(name: &'static str, value: impl ToString) -> HeaderMap {
     headers
 }
 
+/// The lease under which a journal is claimed, if this is its last entry.
+pub(super) fn writer_of(entry: &StreamMessage) -> Option<&str> {
+    entry.headers.get(WRITER).map(|writer| writer.as_str())
+}
+
 pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<(Claim, Vec<u8>), BusError> {
     let busy = || BusError::Busy(name.to_owned());
     if !locked(&node.claims).insert(name.to_owned()) {
@@ -45,8 +50,7 @@ pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<(Claim, Vec<u8
     let mut claim = Claim { node: node.clone(), name: name.to_owned(), end: None };
     loop {
         let last = node.store.last(Shelf::Journals, name).await?;
-        let writer =
-            last.as_ref().and_then(|last| last.headers.get(WRITER)).map(|writer| writer.as_str());
+        let writer = last.as_ref().and_then(writer_of);
         if let Some(other) = writer.filter(|writer| *writer != node.lease.holder)
             && lease::is_held(&node.store, other).await?
         {

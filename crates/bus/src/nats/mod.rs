@@ -7,6 +7,7 @@ mod connect;
 mod journal;
 mod lease;
 mod live;
+mod lookout;
 mod mail;
 mod queue;
 mod store;
@@ -21,19 +22,21 @@ use bytes::Bytes;
 pub use connect::NatsConfig;
 use fleet_protocol::{Address, Mail, News, ScopeId, Ticket};
 use lease::Lease;
+use lookout::Lookout;
 use mail::Mailroom;
 use queue::Queue;
 use store::{Shelf, Store};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{Appender, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, Mark};
+use crate::{Appender, Awaited, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, Mark};
 
 /// What a bus shares with its tasks and its appenders.
 struct Node {
     store: Store,
     lease: Lease,
     queue: Queue,
+    lookout: Lookout,
     mailroom: Mailroom,
     /// The journals that this process is writing.
     claims: Mutex<HashSet<String>>,
@@ -78,10 +81,12 @@ impl NatsBus {
             store,
             lease,
             queue,
+            lookout: Lookout::default(),
             mailroom: Mailroom::default(),
             claims: Mutex::default(),
             runtime,
         });
+        node.errand(Box::pin(lookout::keep(node.clone())));
         let beating = node.clone();
         let heartbeat = node.runtime.spawn(async move {
             let _lost = beating.lease.lost.drop_guard_ref();
@@ -147,8 +152,9 @@ impl Bus for NatsBus {
         journal::remove(&self.node, name).await
     }
 
-    async fn submit(&self, ticket: Ticket) {
-        self.node.insist(|| queue::submit(&self.node, &ticket)).await;
+    async fn submit(&self, ticket: Ticket) -> Awaited {
+        self.node.insist(|| queue::submit(&self.node.store, &ticket)).await;
+        self.node.lookout.watch(ticket)
     }
 
     async fn next_delivery(&self) -> Option<Delivery> {

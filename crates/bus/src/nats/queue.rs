@@ -7,7 +7,7 @@ use async_nats::{
     HeaderMap,
     jetstream::{
         AckKind, Message,
-        consumer::{PullConsumer, pull},
+        consumer::{Info, PullConsumer, pull},
     },
 };
 use bytes::Bytes;
@@ -48,6 +48,10 @@ impl Queue {
         Ok(Self { consumer, held: Mutex::default() })
     }
 
+    pub(super) async fn info(&self) -> Result<Info, BusError> {
+        self.consumer.get_info().await.map_err(failed)
+    }
+
     pub(super) fn held(&self) -> Vec<Address> {
         locked(&self.held).keys().cloned().collect()
     }
@@ -61,24 +65,19 @@ impl Queue {
     }
 }
 
-/// A cluster that has had faults can keep a ticket that its consumer has passed, and will never deliver. That one counts as gone.
-pub(super) async fn submit(
-    Node { store, queue, .. }: &Node,
-    ticket: &Ticket,
-) -> Result<(), BusError> {
+pub(super) async fn submit(store: &Store, ticket: &Ticket) -> Result<(), BusError> {
     let key = ticket.address().to_string();
-    let is_gone = match store.last(Shelf::Tickets, &key).await? {
-        Some(earlier) => queue
-            .consumer
-            .get_info()
-            .await
-            .is_ok_and(|it| it.ack_floor.stream_sequence >= earlier.sequence),
-        None => true,
-    };
-    if is_gone {
+    if store.last(Shelf::Tickets, &key).await?.is_none() {
         store.put(Shelf::Tickets, &key, HeaderMap::new(), encode(ticket), None).await?;
     }
     Ok(())
+}
+
+/// Puts a ticket in the place of one that would never be delivered.
+pub(super) async fn replace(store: &Store, ticket: &Ticket) -> Result<(), BusError> {
+    let key = ticket.address().to_string();
+    store.erase(Shelf::Tickets, &key, u64::MAX).await?;
+    store.put(Shelf::Tickets, &key, HeaderMap::new(), encode(ticket), None).await.map(drop)
 }
 
 /// The key, among the mail, that gets an entry each time a ticket is handed back.

@@ -191,3 +191,34 @@ async fn a_ticket_or_a_piece_that_was_stored_twice_counts_once() {
     bus.submit(ticket("anew")).await;
     assert_eq!(bus.next_delivery().await.unwrap().ticket, ticket("anew"));
 }
+
+/// Long enough for a lookout with leases of 2 s to give a ticket up.
+const SEARCH: Duration = Duration::from_secs(13);
+
+#[tokio::test]
+async fn a_ticket_that_nats_has_lost_is_queued_again_if_it_is_awaited() {
+    let server = NatsServer::start("");
+    let bus = join(&server, 2).await;
+    let mut forgotten = ticket("forgotten");
+    forgotten.agent = forgotten.agent.child(1);
+    drop(bus.submit(forgotten).await);
+    let _awaited = bus.submit(ticket("task")).await;
+    server.lose_tickets(2);
+    let delivery = bus.next_delivery().await.unwrap();
+    assert_eq!((delivery.ticket, delivery.deaths), (ticket("task"), 0));
+    let _at_work = bus.claim_journal(address().agent.as_str()).await.unwrap();
+    let other = join(&server, 2).await;
+    let again = tokio::time::timeout(SEARCH, other.next_delivery()).await;
+    assert!(again.is_err(), "an agent that is at work is not queued again");
+}
+
+#[tokio::test]
+async fn an_awaited_ticket_keeps_its_count_of_deaths_while_there_is_no_worker() {
+    let server = NatsServer::start("");
+    let (bus, dying) = (join(&server, 2).await, join(&server, 2).await);
+    let _awaited = bus.submit(ticket("task")).await;
+    dying.next_delivery().await.unwrap();
+    drop(dying);
+    tokio::time::sleep(SEARCH).await;
+    assert_eq!(bus.next_delivery().await.unwrap().deaths, 1);
+}

@@ -27,9 +27,6 @@ pub(crate) const FORMAT: Format = Format { name: "fleet-registry", version: 1 };
 /// How many of a team's runs are in the workers' queue at once. Another team's run waits behind no more than these.
 const OFFERED_PER_TEAM: usize = 4;
 
-/// How often those are offered again, in case the bus has lost one. A few lost ones would hold up their whole team.
-const OFFER_AGAIN_MS: u64 = 30_000;
-
 /// How long a worker, or a request for approval, is listed after it was last heard of.
 const MEMORY_MS: u64 = 10_000;
 
@@ -80,7 +77,6 @@ pub(crate) struct Book {
     keys: HashMap<(String, String), u64>,
     live: BTreeSet<u64>,
     lanes: HashMap<String, Lane>,
-    offered_again: Moment,
     is_paused: bool,
     acts: HashMap<AgentId, Vec<Act>>,
     act_count: usize,
@@ -109,7 +105,6 @@ impl Book {
             keys: HashMap::new(),
             live: BTreeSet::new(),
             lanes: HashMap::new(),
-            offered_again: now,
             is_paused,
             acts: HashMap::new(),
             act_count: 0,
@@ -255,17 +250,12 @@ impl Book {
         Workers { workers, queued_runs: queued_runs.sum(), coordinator: self.policy.name.clone() }
     }
 
-    /// Forgets whoever has gone silent, and repeats the offers that nobody has taken up.
+    /// Forgets whoever has gone silent.
     pub(crate) fn sweep(&mut self) {
         let now = self.now;
         self.workers.retain(|_, (_, heard)| now.since(*heard) < MEMORY_MS);
         self.approvals.retain(|_, approval| now.since(approval.heard) < ANSWER_MEMORY_MS);
         self.end_silent_joins();
-        if now.0.abs_diff(self.offered_again.0) >= OFFER_AGAIN_MS {
-            self.offered_again = now;
-            let offered = self.lanes.values().flat_map(|lane| &lane.offered);
-            self.effects.extend(offered.map(|number| Effect::Offer(self.runs[number].ticket())));
-        }
     }
 
     /// Hides some of the runs that ended too long ago, and gives those whose journals are still to be deleted.

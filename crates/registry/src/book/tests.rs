@@ -128,21 +128,3 @@ fn a_run_expires_only_when_the_clock_and_the_time_in_office_both_say_so() {
     });
     assert_eq!(expired, [0, 0, 1]);
 }
-
-#[test]
-fn a_run_that_no_worker_has_started_is_offered_again_from_time_to_time() {
-    let book = &mut recovered(Vec::new());
-    let [started, _] = ["a", "b"].map(|id| accept(book, id, &["first"]));
-    let started = book.run(started).unwrap();
-    book.start((started.id.clone(), started.attempt(), String::new()));
-    let offers = [OFFER_AGAIN_MS - 1, OFFER_AGAIN_MS, OFFER_AGAIN_MS + 1].map(|now| {
-        book.now = Moment(now);
-        book.effects.clear();
-        book.sweep();
-        let offer = |effect: &Effect| {
-            if let Effect::Offer(it) = effect { Some(it.agent.to_string()) } else { None }
-        };
-        String::from_iter(book.effects.iter().filter_map(offer))
-    });
-    assert_eq!(offers, ["", "b", ""]);
-}

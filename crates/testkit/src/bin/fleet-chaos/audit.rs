@@ -9,7 +9,6 @@ use fleet_testkit::{Api, Call};
 use serde_json::Value;
 
 use crate::{
-    leaders,
     work::{POOR_TEAM, Work, agent_of, is_poor, number_of, poor_limit_usd},
     world::{FLEET_LIMIT_USD, World},
 };
@@ -52,7 +51,7 @@ pub(crate) fn settle(world: &mut World) -> Result<Vec<Value>, Vec<String>> {
         println!(
             "{subject}, asked of {}: {}",
             server.port(),
-            leaders::ask(server, subject).unwrap_or_default()
+            server.ask(subject).unwrap_or_default()
         );
     }
     let silent = listed(&world.apis[0]).is_none().then(|| "no server answers".to_owned());

@@ -9,7 +9,7 @@ use std::{
 
 use fleet_testkit::{Process, eventually};
 
-use crate::{Options, audit, leaders, work::Work, world::World};
+use crate::{Options, audit, work::Work, world::World};
 
 /// Each figure's name, and by how much its peak in the second half may pass that in the first.
 const FIGURES: [(&str, f64); 9] = [
@@ -66,7 +66,7 @@ fn sample(world: &mut World) -> [f64; FIGURES.len()] {
     let stored = |stream: &str| {
         let ask = || {
             world.nats.iter().find_map(|it| {
-                leaders::ask(it, &format!("STREAM.INFO.fleet_{stream}"))?["state"]["bytes"].as_f64()
+                it.ask(&format!("STREAM.INFO.fleet_{stream}"))?["state"]["bytes"].as_f64()
             })
         };
         eventually("NATS answers", ask) / 1e3
