@@ -23,6 +23,7 @@ mod cluster {
 mod endurance {
     mod clock;
     mod disk;
+    mod wire;
 }
 mod installed;
 mod pulls {

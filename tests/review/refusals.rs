@@ -33,3 +33,11 @@ fn a_wrong_key_fails_the_review_after_one_request() {
     assert_eq!((report["status"].as_str(), model.calls().len()), (Some("failed"), 1));
     assert_holds(&report["files"][0]["reason"], "check ANTHROPIC_API_KEY");
 }
+
+#[test]
+fn a_small_diff_of_very_many_lines_is_refused_before_it_fills_memory() {
+    let (machine, model) = (Machine::with_repository(&[("a.py", "1\n")]), finding_nothing());
+    let lines = "\n".repeat(2_600_000);
+    machine.commit(&[("b.py", &lines), ("c.py", &lines)]);
+    run(&mut machine.review(&model, &[])).assert_refused(2, "5000000 lines");
+}

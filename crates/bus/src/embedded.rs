@@ -5,17 +5,17 @@ use std::{
     fs::DirBuilder,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
-    sync::Mutex,
 };
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use fleet_protocol::{Address, AgentId, Mail, News, ScopeId, Ticket};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
 use crate::{
     Appender, Awaited, BACKLOG, Bus, BusError, Delivery, Handler, JournalInfo, Mailbox, Mark,
-    journal_file, locked,
+    journal_file,
 };
 
 /// A bus whose journals are files in one folder. Tickets and mail end with the process.
@@ -70,7 +70,7 @@ impl EmbeddedBus {
     }
 
     fn with_inbox<T>(&self, of: &Address, work: impl FnOnce(&mut Inbox) -> T) -> T {
-        let mut inboxes = locked(&self.inboxes);
+        let mut inboxes = self.inboxes.lock();
         work(inboxes.entry(of.run.clone()).or_default().entry(of.agent.clone()).or_default())
     }
 }
@@ -80,7 +80,7 @@ struct Offer<'a>(&'a EmbeddedBus, &'a str);
 
 impl Drop for Offer<'_> {
     fn drop(&mut self) {
-        locked(&self.0.services).remove(self.1);
+        self.0.services.lock().remove(self.1);
     }
 }
 
@@ -113,7 +113,7 @@ impl Bus for EmbeddedBus {
     }
 
     async fn submit(&self, ticket: Ticket) -> Awaited {
-        let mut queue = locked(&self.queue);
+        let mut queue = self.queue.lock();
         if queue.unfinished.insert(ticket.address()) {
             queue.waiting.push_back(ticket);
             self.submitted.notify_one();
@@ -123,7 +123,7 @@ impl Bus for EmbeddedBus {
 
     async fn next_delivery(&self) -> Option<Delivery> {
         loop {
-            if let Some(ticket) = locked(&self.queue).waiting.pop_front() {
+            if let Some(ticket) = self.queue.lock().waiting.pop_front() {
                 return Some(Delivery { ticket, deaths: 0 });
             }
             self.submitted.notified().await;
@@ -131,11 +131,11 @@ impl Bus for EmbeddedBus {
     }
 
     async fn finish(&self, agent: &Address) {
-        locked(&self.queue).unfinished.remove(agent);
+        self.queue.lock().unfinished.remove(agent);
     }
 
     async fn hand_back(&self, ticket: &Ticket) {
-        locked(&self.queue).waiting.push_front(ticket.clone());
+        self.queue.lock().waiting.push_front(ticket.clone());
         self.submitted.notify_one();
     }
 
@@ -158,7 +158,7 @@ impl Bus for EmbeddedBus {
     }
 
     async fn follow(&self, run: &ScopeId) -> mpsc::Receiver<News> {
-        let ((sender, news), mut followers) = (mpsc::channel(BACKLOG), locked(&self.followers));
+        let ((sender, news), mut followers) = (mpsc::channel(BACKLOG), self.followers.lock());
         let followers = followers.entry(run.clone()).or_default();
         followers.retain(|follower| !follower.is_closed());
         followers.push(sender);
@@ -168,10 +168,10 @@ impl Bus for EmbeddedBus {
     async fn publish(&self, run: &ScopeId, news: News) {
         let followers = match news {
             News::Ended(_) => {
-                locked(&self.inboxes).remove(run);
-                locked(&self.followers).remove(run)
+                self.inboxes.lock().remove(run);
+                self.followers.lock().remove(run)
             }
-            _ => locked(&self.followers).get(run).cloned(),
+            _ => self.followers.lock().get(run).cloned(),
         };
         let followers = followers.unwrap_or_default();
         for (follower, news) in followers.iter().zip(std::iter::repeat_n(news, followers.len())) {
@@ -180,13 +180,13 @@ impl Bus for EmbeddedBus {
     }
 
     async fn serve(&self, service: &str, handler: Handler) {
-        locked(&self.services).insert(service.to_owned(), handler);
+        self.services.lock().insert(service.to_owned(), handler);
         let _offer = Offer(self, service);
         std::future::pending().await
     }
 
     async fn ask(&self, service: &str, question: Bytes) -> Result<Option<Bytes>, BusError> {
-        let Some(handler) = locked(&self.services).get(service).cloned() else { return Ok(None) };
+        let Some(handler) = self.services.lock().get(service).cloned() else { return Ok(None) };
         Ok(handler(question).await)
     }
 }

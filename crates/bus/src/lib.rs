@@ -6,12 +6,7 @@ mod journal_file;
 mod nats;
 mod service;
 
-use std::{
-    io,
-    path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::SystemTime,
-};
+use std::{io, path::PathBuf, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -35,11 +30,6 @@ pub fn now() -> Moment {
 fn moment_of(time: SystemTime) -> Moment {
     let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     Moment(u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX))
-}
-
-/// Locks a mutex whose data is whole whenever it is unlocked, even by a panic.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn encode(value: &impl serde::Serialize) -> Bytes {

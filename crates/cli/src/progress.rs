@@ -2,14 +2,13 @@
 
 use std::{
     convert::Infallible,
-    sync::Mutex,
     time::{Duration, Instant},
 };
 
 use console::{Term, style, truncate_str};
-use fleet_bus::locked;
 use fleet_protocol::Money;
 use fleet_review::{Activity, Progress, Stage, counted, visible};
+use parking_lot::Mutex;
 
 const FRAME: Duration = Duration::from_millis(100);
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -46,7 +45,7 @@ impl ProgressTree {
     }
 
     pub(crate) fn update(&self, progress: Progress) {
-        let mut view = locked(&self.view);
+        let mut view = self.view.lock();
         match progress {
             Progress::Began(stage, names) => {
                 view.stages.push((
@@ -86,7 +85,7 @@ impl ProgressTree {
     }
 
     fn draw(&self) {
-        let mut view = locked(&self.view);
+        let mut view = self.view.lock();
         let ((height, width), elapsed) = (self.terminal.size(), self.started.elapsed());
         let spinner = SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
         let title = format!("{} of {} spent, {} s", view.spent, self.budget, elapsed.as_secs());

@@ -1,12 +1,12 @@
 //! Why a patch was refused.
 
-use crate::MAX_PATCH_BYTES;
+use crate::{MAX_LINES, MAX_PATCH_BYTES};
 
 /// Why a patch was refused. It displays as one line that says what to do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PatchError {
-    /// It is over [`MAX_PATCH_BYTES`].
-    #[error("the patch is over {} MiB; split it, or leave generated files out of it", MAX_PATCH_BYTES >> 20)]
+    /// It is over [`MAX_PATCH_BYTES`] or [`MAX_LINES`].
+    #[error("the patch is over {} MiB or {MAX_LINES} lines; split it, or leave generated files out of it", MAX_PATCH_BYTES >> 20)]
     TooLarge,
     /// It is text, but no line of it starts a diff.
     #[error("no diff was found from line 1 to the end; give the output of `git diff` or `diff -u`")]

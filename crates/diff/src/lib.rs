@@ -24,12 +24,18 @@ pub use render::render_patch;
 /// The largest patch that [`parse_patch`] reads.
 pub const MAX_PATCH_BYTES: usize = 64 << 20;
 
+/// The most lines of a patch or a diff. However short, each takes some 70 bytes once it is read.
+pub const MAX_LINES: usize = 5_000_000;
+
 /// Reads a patch that a user supplies. A series of commits may list one path more than once.
 pub fn parse_patch(bytes: &[u8]) -> Result<Vec<FileDiff>, PatchError> {
     if bytes.len() > MAX_PATCH_BYTES {
         return Err(PatchError::TooLarge);
     }
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    if text.matches('\n').count() > MAX_LINES {
+        return Err(PatchError::TooLarge);
+    }
     patch::read(Cursor::new(&text, Source::User))
 }
 

@@ -1,18 +1,15 @@
 //! Keeping the docket. Whoever can claim its journal does, and the claim fences whoever had it before.
 
-use std::{
-    convert::Infallible,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use fleet_bus::{Bus, BusError, Journal, Service, locked, now, steady_clock};
+use fleet_bus::{Bus, BusError, Journal, Service, now, steady_clock};
 use fleet_forge::{Pacer, Paces};
 use fleet_registry::Link;
 use futures::{
     FutureExt,
     future::{BoxFuture, select_all},
 };
+use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     sync::{Notify, watch},
@@ -62,7 +59,7 @@ impl Office {
     /// Gives the answer once all that it rests on is stored.
     async fn with<T>(&self, work: impl FnOnce(&mut Cases) -> T) -> T {
         let (answer, version) = {
-            let mut cases = locked(&self.cases);
+            let mut cases = self.cases.lock();
             cases.now = now();
             (work(&mut cases), cases.version)
         };
@@ -78,7 +75,7 @@ impl Office {
         loop {
             self.has_changes.notified().await;
             let (changes, passages, checkpoint, version) = {
-                let mut cases = locked(&self.cases);
+                let mut cases = self.cases.lock();
                 let is_long = journal.has_outgrown(cases.size());
                 (
                     std::mem::take(&mut cases.changes),

@@ -51,6 +51,9 @@ pub struct Outcome {
     pub reason: Option<String>,
     /// Set if it is deferred.
     pub wait: Option<Wait>,
+    /// Whether it waits out a fault, which it does only so often.
+    #[serde(default)]
+    pub is_setback: bool,
     /// Set if the findings were counted.
     pub tally: Option<Tally>,
     /// What all its attempts have cost, by reviewer.
@@ -60,7 +63,14 @@ pub struct Outcome {
 impl Outcome {
     /// One with nothing to add.
     pub fn of(status: ReviewStatus) -> Self {
-        Self { status, reason: None, wait: None, tally: None, costs: BTreeMap::new() }
+        Self {
+            status,
+            reason: None,
+            wait: None,
+            is_setback: false,
+            tally: None,
+            costs: BTreeMap::new(),
+        }
     }
 
     /// One with its reason.

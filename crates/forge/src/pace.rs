@@ -2,11 +2,11 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use crate::{ForgeError, github};
@@ -56,7 +56,7 @@ pub struct Paces(Mutex<HashMap<String, Pace>>);
 
 impl Paces {
     fn of<T>(&self, server: &str, work: impl FnOnce(&mut Pace, Instant) -> T) -> T {
-        let mut paces = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut paces = self.0.lock();
         work(paces.entry(server.to_owned()).or_default(), Instant::now())
     }
 }

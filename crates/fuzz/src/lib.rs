@@ -8,6 +8,9 @@ mod targets;
 #[expect(dead_code, reason = "only the stream's reader asks how far it is")]
 #[path = "../../model/src/assemble.rs"]
 mod assemble;
+#[expect(dead_code, reason = "only the proxy's variables ask for names")]
+#[path = "../../sandbox/src/domains.rs"]
+mod domains;
 #[path = "../../shell/src/exports.rs"]
 mod exports;
 #[path = "../../web/src/html/mod.rs"]
@@ -15,6 +18,8 @@ mod html;
 #[expect(dead_code, unreachable_pub, reason = "`html` needs only some")]
 #[path = "../../web/src/limits.rs"]
 mod limits;
+#[path = "../../git/src/listings.rs"]
+mod listings;
 #[path = "../../pulls/src/marker.rs"]
 mod marker;
 
@@ -26,6 +31,13 @@ mod error {
         Conversion(#[expect(dead_code, reason = "it is only shown")] std::io::Error),
         Stopped,
     }
+}
+
+/// What `domains` needs of its own crate's errors.
+#[derive(Debug)]
+#[expect(dead_code, reason = "it is only shown")]
+enum SandboxError {
+    Option(&'static str, String),
 }
 
 pub use targets::TARGETS;

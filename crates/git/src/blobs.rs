@@ -1,11 +1,9 @@
 //! Reads many blobs through one process.
 
-use std::io::{self, BufRead, Read};
-
-use crate::GitError;
 use crate::command::terminated;
 use crate::error::could_not;
 use crate::scratch::Scratch;
+use crate::{GitError, listings};
 
 /// For fewer blobs, a further process costs more time than it saves.
 pub(crate) const FEWEST_PER_PROCESS: usize = 500;
@@ -39,7 +37,7 @@ pub(crate) fn each(
     git.stream(|stdout| {
         let mut content = Vec::new();
         for (at, request) in requests.iter().enumerate() {
-            if read_reply(stdout, max_bytes, &mut content)
+            if listings::read_blob(stdout, max_bytes, &mut content)
                 .map_err(could_not("read a file from git"))?
             {
                 visit(at, &content)?;
@@ -50,27 +48,6 @@ pub(crate) fn each(
         Ok(())
     })
     .map(drop)
-}
-
-/// Reads one reply into `content`, and says whether it was a blob.
-fn read_reply(stdout: &mut dyn BufRead, max_bytes: u64, content: &mut Vec<u8>) -> io::Result<bool> {
-    let mut header = String::new();
-    if stdout.read_line(&mut header)? == 0 {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    // A reply with a body, be it an object or a broken link, ends its header with the body's size.
-    let mut words = header.trim_end().rsplit(' ');
-    let Some(size) = words.next().and_then(|size| size.parse::<u64>().ok()) else {
-        return Ok(false);
-    };
-    let mut body = stdout.take(size + 1);
-    content.clear();
-    body.by_ref().take(size.min(max_bytes)).read_to_end(content)?;
-    io::copy(&mut body, &mut io::sink())?;
-    if body.limit() > 0 {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    Ok(words.next() == Some("blob"))
 }
 
 /// The size of each blob, found without loading it.

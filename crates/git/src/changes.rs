@@ -1,12 +1,10 @@
 //! Which paths differ between two trees. This list, not diff text, decides what a comparison covers.
 
-use bstr::ByteSlice;
-use fleet_diff::{Change, FileDiff, Mode};
+use fleet_diff::{FileDiff, Mode};
 
-use crate::GitError;
 use crate::command::fields;
 use crate::scratch::Scratch;
-use crate::tree::label;
+use crate::{GitError, listings};
 
 /// One side of a changed path.
 pub(crate) struct Version {
@@ -56,21 +54,11 @@ pub(crate) fn between(scratch: &Scratch, base: &str, head: &str) -> Result<Vec<C
     Ok(changes)
 }
 
-/// Reads `:100644 100755 <id> <id> R90` and the one or two paths after it.
-fn parse<'a>(facts: &[u8], paths: &mut impl Iterator<Item = &'a [u8]>) -> Option<Changed> {
-    let facts: Vec<_> = facts.to_str().ok()?.strip_prefix(':')?.split(' ').collect();
-    let [old_mode, new_mode, old_id, new_id, status] = facts[..] else { return None };
-    let change = match status.chars().next()? {
-        'A' => Change::Added,
-        'D' => Change::Deleted,
-        'M' | 'T' => Change::Modified,
-        'R' => Change::Renamed { from: label(paths.next()?) },
-        _ => return None,
-    };
-    let (old_mode, new_mode) = (Mode::from_octal(old_mode), Mode::from_octal(new_mode));
+fn parse<'a>(facts: &'a [u8], paths: &mut impl Iterator<Item = &'a [u8]>) -> Option<Changed> {
+    let (file, [old_id, new_id]) = listings::change(facts, paths)?;
     Some(Changed {
-        file: FileDiff { old_mode, new_mode, ..FileDiff::new(label(paths.next()?), change) },
-        old: old_mode.map(|mode| Version { mode, id: old_id.to_owned() }),
-        new: new_mode.map(|mode| Version { mode, id: new_id.to_owned() }),
+        old: file.old_mode.map(|mode| Version { mode, id: old_id.to_owned() }),
+        new: file.new_mode.map(|mode| Version { mode, id: new_id.to_owned() }),
+        file,
     })
 }

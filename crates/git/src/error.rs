@@ -66,8 +66,8 @@ pub enum GitError {
         /// The head as given.
         head: String,
     },
-    /// The diff is over [`MAX_DIFF_BYTES`].
-    #[error("the diff is over {} MiB; choose a nearer base, or split the change", MAX_DIFF_BYTES >> 20)]
+    /// The diff is over [`MAX_DIFF_BYTES`] or [`fleet_diff::MAX_LINES`].
+    #[error("the diff is over {} MiB or {} lines; choose a nearer base, or split the change", MAX_DIFF_BYTES >> 20, fleet_diff::MAX_LINES)]
     DiffTooLarge,
     /// A tree names an object that the repository lacks.
     #[error("the repository lacks object {id}; run `git fsck`, then fetch or clone again")]

@@ -1,9 +1,10 @@
 //! Gives each changed path its hunks, or the reason why it has none.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use fleet_diff::{FileDiff, parse_git_output};
+use bstr::ByteSlice;
+use fleet_diff::{FileDiff, MAX_LINES, parse_git_output};
 
 use crate::blobs::{self, Request};
 use crate::changes::{Changed, Version};
@@ -32,7 +33,8 @@ pub(crate) fn fill_in(
     scratch: &Scratch,
     changes: &[Changed],
 ) -> Result<(Vec<FileDiff>, Vec<LeftOut>), GitError> {
-    let differ = Differ { scratch, room: AtomicU64::new(MAX_DIFF_BYTES) };
+    let differ =
+        Differ { scratch, room: AtomicU64::new(MAX_DIFF_BYTES), lines_read: AtomicUsize::new(0) };
     let (mut files, mut left_out) = (Vec::new(), Vec::new());
     for part in in_shares(changes, FEWEST_CHANGES_PER_PROCESS, |part| fill_in_part(&differ, part)) {
         let part = part?;
@@ -136,6 +138,7 @@ struct Differ<'a> {
     scratch: &'a Scratch,
     /// How much more diff text may be read.
     room: AtomicU64,
+    lines_read: AtomicUsize,
 }
 
 impl Differ<'_> {
@@ -162,6 +165,10 @@ impl Differ<'_> {
             .output;
         let spend = |room: u64| room.checked_sub(text.len() as u64);
         self.room.try_update(Relaxed, Relaxed, spend).map_err(|_| GitError::DiffTooLarge)?;
+        let lines = text.lines().count();
+        if self.lines_read.fetch_add(lines, Relaxed) + lines > MAX_LINES {
+            return Err(GitError::DiffTooLarge);
+        }
 
         let files = parse_git_output(&text).map_err(|_| GitError::Unreadable("diff"))?;
         let shown: Shown = files

@@ -19,6 +19,7 @@ mod content;
 mod environment;
 mod error;
 mod hunks;
+mod listings;
 mod partial_clone;
 mod patch;
 mod repository;

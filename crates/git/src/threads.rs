@@ -1,15 +1,9 @@
 //! Spreads work over threads.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 /// The most git processes that share one job.
 const MAX_SHARES: usize = 8;
-
-/// Takes a lock. One thread's panic must not fail every other agent of the worker.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Does two pieces of work at once.
 pub(crate) fn in_parallel<A, B: Send>(

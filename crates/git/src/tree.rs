@@ -7,11 +7,11 @@ use bstr::{BString, ByteSlice};
 use fleet_diff::Mode;
 pub(crate) use fleet_diff::path_label as label;
 
-use crate::GitError;
 use crate::blobs::{self, Request};
 use crate::command::fields;
 use crate::scratch::Scratch;
 use crate::threads::in_shares;
+use crate::{GitError, listings};
 
 /// A file, symlink or submodule.
 pub(crate) struct Entry {
@@ -22,10 +22,8 @@ pub(crate) struct Entry {
 
 impl Entry {
     fn parse(record: &[u8]) -> Option<Self> {
-        let (facts, path) = record.split_once_str("\t")?;
-        let mut facts = facts.to_str().ok()?.split_ascii_whitespace();
-        let (mode, id) = (Mode::from_octal(facts.next()?)?, facts.nth(1)?.to_owned());
-        Some(Self { path: path.into(), mode, id })
+        let (mode, id, path) = listings::tree_entry(record)?;
+        Some(Self { path: path.into(), mode, id: id.to_owned() })
     }
 
     /// Whether this is a regular file with the given name, in any folder.

@@ -3,12 +3,9 @@
 //! A frame is a channel's number, a kind, a length and that many bytes. Each side may have only [`WINDOW`] unread frames
 //! on a channel, so a slow reader holds up no other channel and a hostile writer cannot fill memory.
 
-use std::{
-    collections::HashMap,
-    io,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, io, sync::Arc};
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     sync::{Semaphore, mpsc},
@@ -152,7 +149,7 @@ impl Connection {
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
-        self.0.table.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.table.lock()
     }
 
     fn add(&self, table: &mut Table, number: u64) -> io::Result<Channel> {

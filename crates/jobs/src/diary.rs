@@ -1,14 +1,12 @@
 //! Writes a review's progress to its journal.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Mutex,
-};
+use std::collections::{BTreeSet, HashMap};
 
 use fleet_api::{ReviewStep, StepStatus};
-use fleet_bus::{Bus, BusError, Journal, locked, now};
+use fleet_bus::{Bus, BusError, Journal, now};
 use fleet_docket::{Dossier, Entry, Review};
 use fleet_review::{Activity, Progress, Report, Stage};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::lease::once_free;
@@ -40,11 +38,11 @@ impl Diary {
     }
 
     pub(crate) fn reviewers(&self) -> BTreeSet<String> {
-        locked(&self.notes).reviewers.clone()
+        self.notes.lock().reviewers.clone()
     }
 
     pub(crate) fn note(&self, progress: Progress) {
-        let (notes, updated_ms) = (&mut *locked(&self.notes), now().0);
+        let (notes, updated_ms) = (&mut *self.notes.lock(), now().0);
         let (index, status, reason) = match progress {
             Progress::Began(stage, names) => {
                 notes.stage = if stage == Stage::Reviewing { "reviewing" } else { "verifying" };
@@ -92,7 +90,7 @@ impl Diary {
     pub(crate) async fn during<T>(&self, work: impl Future<Output = T>) -> Result<T, BusError> {
         let working = async {
             let done = work.await;
-            locked(&self.notes).is_over = true;
+            self.notes.lock().is_over = true;
             self.has_news.notify_one();
             Ok(done)
         };
@@ -100,7 +98,7 @@ impl Diary {
             loop {
                 self.has_news.notified().await;
                 let (entries, is_over) = {
-                    let mut notes = locked(&self.notes);
+                    let mut notes = self.notes.lock();
                     (std::mem::take(&mut notes.unwritten), notes.is_over)
                 };
                 self.journal.lock().await.append(&entries).await?;

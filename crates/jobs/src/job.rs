@@ -153,6 +153,10 @@ fn after(error: &JobError, setbacks: u32) -> Outcome {
     match delay {
         Some(delay) => Outcome {
             wait: Some(Wait::Until(now().after(delay))),
+            is_setback: !matches!(
+                error,
+                JobError::Pull(PullError::Forge(ForgeError::Exhausted { .. }))
+            ),
             ..Outcome::because(
                 ReviewStatus::Deferred,
                 format!("Review deferred, and will be tried again: {cause}."),
@@ -307,4 +311,14 @@ async fn defer(
     stage.tell(Some((State::Pending, "Review deferred until the budget has room.")), &why).await?;
     let outcome = Outcome::because(ReviewStatus::Deferred, format!("Review deferred: {reason}."));
     Ok(Outcome { wait: Some(Wait::Room(needed)), ..outcome })
+}
+
+#[test]
+fn a_rate_limit_uses_up_none_of_the_tries_that_an_outage_gets() {
+    let limited = JobError::Pull(PullError::Forge(ForgeError::Exhausted { minutes: 20 }));
+    let outcomes = [limited, JobError::Bus(BusError::Nats("down".into()))].map(|it| after(&it, 0));
+    assert_eq!(
+        outcomes.map(|it| (it.status, it.is_setback)),
+        [(ReviewStatus::Deferred, false), (ReviewStatus::Deferred, true)]
+    );
 }

@@ -1,17 +1,17 @@
 //! One attempt's way to the fleet's ledger.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use fleet_budget::{
     Answer, Catalog, Closing, Command, Hold, HoldRequest, SMALLEST_MAX_TOKENS, Spend,
 };
-use fleet_bus::locked;
 use fleet_docket::Review;
 use fleet_protocol::{HoldId, Money, ScopeId};
 use fleet_registry::Link;
 use fleet_review::lasting_part;
 use fleet_runtime::{Budget, Unavailable};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::Shift;
@@ -55,7 +55,7 @@ impl Purse {
     }
 
     pub(crate) fn shortage(&self) -> Option<Shortage> {
-        locked(&self.shortage).clone()
+        self.shortage.lock().clone()
     }
 
     fn in_ledger(&self, scope: &ScopeId) -> ScopeId {
@@ -71,7 +71,7 @@ impl Purse {
         let fewest = request.at_least.unwrap_or(SMALLEST_MAX_TOKENS).min(request.max_tokens);
         let needed =
             self.catalog.price(&request.model).ok()?.ceiling(request.input_tokens).at(fewest);
-        let mut largest = locked(&self.shortage);
+        let mut largest = self.shortage.lock();
         if largest.as_ref().is_none_or(|largest| largest.needed < needed) {
             *largest = Some(Shortage { scope: scope.clone(), reason: reason.to_owned(), needed });
         }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use fleet_process::Environment;
 use fleet_protocol::McpServer;
 use fleet_tools::Tool;
 use futures::future::join_all;
+use parking_lot::Mutex;
 
 use crate::connection::{Connection, Surroundings};
 use crate::hosted::Relay;
@@ -110,8 +111,7 @@ impl McpClients {
 
     /// Asks every server to end, and kills those that do not. Later calls of their tools fail.
     pub async fn close(&self) {
-        let connections =
-            std::mem::take(&mut *self.connections.lock().unwrap_or_else(PoisonError::into_inner));
+        let connections = std::mem::take(&mut *self.connections.lock());
         join_all(connections.into_iter().map(Connection::close)).await;
     }
 }

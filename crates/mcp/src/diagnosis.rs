@@ -1,10 +1,11 @@
 //! Says why a server failed, in one line and without its secrets.
 
 use std::error::Error;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use fleet_process::Environment;
 use fleet_protocol::McpServer;
+use parking_lot::Mutex;
 use reqwest::Url;
 use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::DynamicTransportError;
@@ -47,7 +48,7 @@ impl Diagnosis {
     }
 
     pub(crate) fn add_stderr(&self, bytes: &[u8]) {
-        let mut kept = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.stderr.lock();
         kept.extend_from_slice(bytes);
         let excess = kept.len().saturating_sub(KEPT_STDERR_BYTES);
         kept.drain(..excess);
@@ -62,7 +63,7 @@ impl Diagnosis {
     pub(crate) fn explain(&self, cause: &str) -> String {
         let exit = self.exit.get().map(|exit| format!(" ({exit})")).unwrap_or_default();
         let cause = self.clean(cause) + &exit;
-        let kept = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = self.stderr.lock();
         let stderr = self.redact(&String::from_utf8_lossy(&kept));
         match &stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_ERROR_BYTES))..] {
             "" => cause,

@@ -1,14 +1,11 @@
 //! Asks an earlier attempt's reads and searches again, to see whether it still holds.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
-use fleet_bus::locked;
 use fleet_protocol::{ToolCall, ToolOutput, ToolStatus};
 use fleet_tools::{ToolContext, Toolbox, Workspace};
 use futures::{StreamExt, stream};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::digest::digest;
@@ -44,7 +41,7 @@ impl Replays {
     }
 
     fn answer_to(&self, call: &ToolCall) -> Arc<OnceCell<Gist>> {
-        let mut answers = locked(&self.0);
+        let mut answers = self.0.lock();
         answers.entry(format!("{} {}", call.name, call.input)).or_default().clone()
     }
 }

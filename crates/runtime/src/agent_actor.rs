@@ -6,13 +6,13 @@
 use std::{
     collections::{HashMap, HashSet},
     panic::AssertUnwindSafe,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
 use fleet_agent::{Agent, Effect, Input, Remarks, Step};
 use fleet_budget::Command;
-use fleet_bus::{Awaited, BusError, Journal, locked, now};
+use fleet_bus::{Awaited, BusError, Journal, now};
 use fleet_policy::{Places, Policy};
 use fleet_protocol::{
     AGENT_JOURNAL, AgentId, AgentSpec, Event, Halt, Mail, News, Outcome, Record, Ticket, Trace,
@@ -20,6 +20,7 @@ use fleet_protocol::{
 use fleet_telemetry::{AgentWatch, Span, current, within};
 use fleet_tools::Workspace;
 use futures::FutureExt;
+use parking_lot::Mutex;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::{sync::oneshot, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -98,7 +99,7 @@ impl Actor for AgentActor {
         me: ActorRef<Message>,
         state: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
-        let (mut mail, mut slot) = locked(&self.start).take().ok_or("it was started twice")?;
+        let (mut mail, mut slot) = self.start.lock().take().ok_or("it was started twice")?;
         let recovering = Box::pin(self.recover(&mut mail, &mut slot));
         let shell = state.insert(within(self.ticket.run.trace, recovering).await?);
         if let Some(seconds) = shell.ticket.spec.timeout_secs {
@@ -172,7 +173,7 @@ impl AgentActor {
             (ports.host, ticket) = (site.host.clone(), site.ticket.clone());
             let (copy, folder) = (site.copy.clone(), ticket.run.workspace.root.clone());
             mail.insert(0, Mail::Placed { copy, folder });
-            *locked(&self.site) = Some(site);
+            *self.site.lock() = Some(site);
         }
         let workspace = self.sites.is_none().then(|| open_workspace(&ticket)).transpose()?;
         ports.host.admit(&ticket, !records.is_empty()).await?;

@@ -1,19 +1,17 @@
 //! A whole fleet in one process, and the runs started on it.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashSet, sync::Arc};
 
 use fleet_api::NewJoin;
 use fleet_budget::{Catalog, Command, Limit, Spend};
-use fleet_bus::{Bus, BusError, EmbeddedBus, locked, read_journal};
+use fleet_bus::{Bus, BusError, EmbeddedBus, read_journal};
 use fleet_coordinator::{Coordinator, Unavailable};
 use fleet_model::Model;
 use fleet_protocol::{
     AGENT_JOURNAL, Address, AgentId, AgentSpec, Ending, FailureKind, Halt, Mail, Money, News,
     Outcome, Prompt, Record, Run, ScopeId, Ticket, WorkspaceSpec,
 };
+use parking_lot::Mutex;
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, mpsc},
@@ -169,7 +167,7 @@ impl Fleet {
             background: false,
         })
         .await;
-        let (root, mut runs) = (Address { run: id.clone(), agent }, locked(&self.mailer.runs));
+        let (root, mut runs) = (Address { run: id.clone(), agent }, self.mailer.runs.lock());
         runs.latest = Some(id.clone());
         runs.live.insert(root.clone());
         Ok(RunHandle { id, news, root, mailer: self.mailer() })
@@ -178,7 +176,7 @@ impl Fleet {
     /// Stops the fleet, and waits until another may take its ledger.
     pub async fn shut_down(self) {
         if let Some((joined, _)) = &self.joined {
-            let ending = locked(&self.mailer.runs).last_ending.take();
+            let ending = self.mailer.runs.lock().last_ending.take();
             Box::pin(joined.leave(ending.unwrap_or(Ending::Completed))).await;
         }
         let coordinator = self.coordinator.clone();
@@ -215,7 +213,7 @@ impl RunHandle {
         };
         let news = self.news.recv().await.unwrap_or_else(|| News::Ended(Outcome::bare(gone())));
         if let News::Ended(outcome) = &news {
-            let mut runs = locked(&self.mailer.runs);
+            let mut runs = self.mailer.runs.lock();
             runs.live.remove(&self.root);
             runs.last_ending = Some(outcome.ending.clone());
         }
@@ -238,14 +236,14 @@ pub struct Mailer {
 impl Mailer {
     /// The mail is never read if the agent has ended.
     pub async fn post(&self, to: &AgentId, mail: Mail) {
-        let Some(run) = locked(&self.runs).latest.clone() else { return };
+        let Some(run) = self.runs.lock().latest.clone() else { return };
         self.bus.post(&Address { run, agent: to.clone() }, mail).await;
     }
 
     async fn obey(self, fleet: Arc<Joined>) {
         loop {
             let halt = fleet.next_halt().await;
-            let roots = locked(&self.runs).live.clone();
+            let roots = self.runs.lock().live.clone();
             for root in roots {
                 self.bus.post(&root, Mail::Halt(halt.clone())).await;
             }

@@ -72,7 +72,7 @@ pub async fn run_hooks(
             input["tool_response"] = rewritten.clone();
         }
     }
-    verdict
+    verdict.shortened()
 }
 
 async fn run_one(

@@ -1,10 +1,7 @@
 //! A fleet in one process that draws on a larger fleet's budget. A call needs a hold in both ledgers.
 
 use std::{
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
@@ -13,9 +10,9 @@ use fleet_api::{
     Client, ClientError, Created, JoinedAnswer, JoinedHold, JoinedNews, JoinedOrders, NewJoin,
 };
 use fleet_budget::{Answer, Command, Hold, HoldRequest, Spend};
-use fleet_bus::locked;
 use fleet_coordinator::{Coordinator, Unavailable};
 use fleet_protocol::{Ending, Halt, HoldId, ScopeId};
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::Budget;
@@ -59,7 +56,7 @@ impl Joined {
 
     pub(crate) async fn leave(&self, ending: Ending) {
         if !self.is_cut_off.load(Ordering::Relaxed) {
-            let reports = std::mem::take(&mut *locked(&self.reports));
+            let reports = std::mem::take(&mut *self.reports.lock());
             reports.join_all().await;
             self.tell(JoinedNews::Ended(ending)).await;
         }
@@ -91,7 +88,7 @@ impl Budget for Joined {
         // A rate limit is not passed on: it is this machine's key that met it.
         if let Command::Close(hold, closing) = &command {
             let telling = self.tell(JoinedNews::Closed(hold.clone(), *closing));
-            let mut reports = locked(&self.reports);
+            let mut reports = self.reports.lock();
             while reports.try_join_next().is_some() {}
             reports.spawn(async { drop(telling.await) });
         }

@@ -1,11 +1,6 @@
 //! One container, from its creation to its removal, and requests to the program in it.
 
-use std::{
-    collections::BTreeMap,
-    io,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{collections::BTreeMap, io, path::PathBuf, sync::Arc};
 
 use bollard::{
     container::{AttachContainerResults, LogOutput},
@@ -16,6 +11,7 @@ use fleet_guest::{
     Request, VERSION,
 };
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
@@ -28,7 +24,7 @@ use crate::{
     SandboxError,
     blueprint::{Blueprint, GUEST_FOLDER},
     error::could_not,
-    guest_program, locked,
+    guest_program,
     plan::Plan,
     proxy,
     sandboxes::{Ready, Shared},
@@ -89,7 +85,7 @@ impl Container {
         let output = streams.output.map_err(io::Error::other).map(move |part| match part? {
             LogOutput::StdOut { message } => io::Result::Ok(message),
             other => {
-                let mut words = locked(&words);
+                let mut words = words.lock();
                 let room = MAX_LAST_WORDS_BYTES - words.len();
                 words.extend(other.into_bytes().iter().take(room));
                 Ok(bytes::Bytes::new())
@@ -191,7 +187,7 @@ impl Container {
         if self.is_alive() {
             return SandboxError::Failed(step, error.to_string());
         }
-        let words = locked(&self.last_words);
+        let words = self.last_words.lock();
         SandboxError::Lost(match String::from_utf8_lossy(&words).lines().next() {
             Some(words) => format!("{}, perhaps for lack of memory", words.escape_debug()),
             None => "it was killed, or the engine went away".to_owned(),

@@ -7,7 +7,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -18,11 +18,12 @@ use fleet_guest::{
 };
 use fleet_protocol::{AgentId, Sandboxing};
 use futures::future::join_all;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::{
     SandboxError, blocking, container::Container, error::could_not, git::Git, history::History,
-    landing::Landing, locked, protection::Protection, sandboxes::Shared, worktree::Worktree,
+    landing::Landing, protection::Protection, sandboxes::Shared, worktree::Worktree,
 };
 
 /// How often a container tries to join a copy whose other containers keep going away.
@@ -195,10 +196,10 @@ impl WorkspaceCopy {
                 Sandboxing::Scratch => Selection::everything(),
                 Sandboxing::Shared | Sandboxing::Worktree => self.shared.selection(folder).await,
             };
-            let (agreed, sender) = (locked(landing).versions(), landing.clone());
+            let (agreed, sender) = (landing.lock().versions(), landing.clone());
             let pushed =
-                push(to, folder, move |output| locked(&sender).push(selection, output)).await;
-            notes.extend(pushed.inspect_err(|_| locked(landing).roll_back(agreed))?);
+                push(to, folder, move |output| sender.lock().push(selection, output)).await;
+            notes.extend(pushed.inspect_err(|_| landing.lock().roll_back(agreed))?);
         }
         Ok(())
     }
@@ -314,7 +315,7 @@ async fn pull(
     let mut notes = Vec::new();
     let pulled = async {
         if is_new_keeper {
-            let agreed = locked(&landing).versions();
+            let agreed = landing.lock().versions();
             let mut channel = from.open(&Request::Adopt(folder.to_owned())).await?;
             channel.sender.send_list(&agreed).await?;
             channel.receiver.receive::<()>().await?;
@@ -323,7 +324,7 @@ async fn pull(
         let taken;
         (taken, notes) = blocking(move || {
             let mut notes = Vec::new();
-            Ok((locked(&landing).pull(&mut channel.receiver.blocking(), &mut notes), notes))
+            Ok((landing.lock().pull(&mut channel.receiver.blocking(), &mut notes), notes))
         })
         .await?;
         taken

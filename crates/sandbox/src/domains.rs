@@ -67,20 +67,13 @@ impl Domains {
 
 impl Entry {
     fn parse(text: &str) -> Option<Self> {
-        let (name, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-            Some((name, port)) => (name, Some(port.parse().ok()?)),
-            None => (text, None),
-        };
-        let parent = name.strip_prefix("*.");
-        let host = match Host::parse(parent.unwrap_or(name)).ok()? {
-            Host::Domain(name) if name.contains(['*', ',']) || name.starts_with('.') => {
-                return None;
-            }
-            Host::Domain(name) if parent.is_some() => format!(".{name}"),
-            _ if parent.is_some() => return None,
-            host => host.to_string(),
-        };
-        Some(Self { host: host.trim_end_matches('.').to_owned(), port })
+        let parent = text.strip_prefix("*.");
+        let (host, port) = fleet_web::host_and_port(parent.unwrap_or(text))?;
+        match host {
+            Host::Domain(name) if parent.is_some() => Some(Self { host: format!(".{name}"), port }),
+            _ if parent.is_some() => None,
+            host => Some(Self { host: host.to_string(), port }),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
     ffi::OsString,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock, Mutex},
+    sync::{Arc, LazyLock},
 };
 
 use async_trait::async_trait;
@@ -16,11 +16,12 @@ use fleet_protocol::{AgentId, ToolOutput, ToolSpec, WEB_FETCH_TOOL, WEB_SEARCH_T
 use fleet_shell::HookRun;
 use fleet_telemetry::{Span, within};
 use fleet_tools::Toolbox;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::io::DuplexStream;
 
 use crate::{
-    SandboxError, container::Container, copy::WorkspaceCopy, error::could_not, locked,
+    SandboxError, container::Container, copy::WorkspaceCopy, error::could_not,
     protection::away_from, sandboxes::Programs,
 };
 
@@ -182,7 +183,7 @@ impl Sandbox {
             let Some(Aftermath { held, still }) = aftermath else { return Ok((output, false)) };
             let is_still =
                 held.is_empty() && self.copy.folders.iter().all(|folder| still.contains(folder));
-            *locked(&self.held) = held;
+            *self.held.lock() = held;
             Ok((output, is_still && self.copy.is_kept_by(&container).await))
         };
         ran.await.unwrap_or_else(|error: SandboxError| (error.into(), false))
@@ -252,7 +253,7 @@ impl Sandbox {
             return;
         }
         let me = self.clone();
-        let held = locked(&self.held).clone();
+        let held = self.held.lock().clone();
         let exchange = async move { me.remember(me.copy.exchange(extent, &held, both_ways).await) };
         if self.copy.shared.tasks.spawn(Box::pin(exchange)).await.is_err() {
             self.remember(vec![
@@ -263,11 +264,11 @@ impl Sandbox {
 
     /// What the agent and the user should hear of, since this was last asked.
     pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut locked(&self.unread))
+        std::mem::take(&mut self.unread.lock())
     }
 
     fn remember(&self, notes: Vec<String>) {
-        let mut unread = locked(&self.unread);
+        let mut unread = self.unread.lock();
         fleet_protocol::add_new(&mut unread, &notes);
         unread.truncate(MAX_UNREAD_NOTES);
     }

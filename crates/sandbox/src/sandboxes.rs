@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     io::Write,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, OnceLock},
+    sync::{Arc, OnceLock},
 };
 
 use fleet_guest::{
@@ -14,6 +14,7 @@ use fleet_guest::{
 use fleet_process::Environment;
 use fleet_protocol::{AgentId, SandboxOptions, Sandboxing};
 use futures::future::join_all;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -24,7 +25,7 @@ use crate::{
     engine::Image,
     error::could_not,
     git::Git,
-    guest_program, locked,
+    guest_program,
     plan::Plan,
     protection::Protection,
     worktree::{self, Worktree},
@@ -362,7 +363,7 @@ impl Sandboxes {
     }
 
     fn agents(&self) -> MutexGuard<'_, HashMap<AgentId, Member>> {
-        locked(&self.agents)
+        self.agents.lock()
     }
 }
 

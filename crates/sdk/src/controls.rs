@@ -1,12 +1,10 @@
 //! Steering a session while it runs. Nothing here waits for the session, so a callback may use it too.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex, MutexGuard},
-};
+use std::{collections::VecDeque, sync::Arc};
 
 use fleet_protocol::{AgentId, AgentSpec, Halt, Mail, PermissionMode, PermissionUpdate};
 use fleet_runtime::Mailer;
+use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -122,7 +120,7 @@ impl Controls {
     }
 
     pub(crate) fn live(&self) -> MutexGuard<'_, Live> {
-        fleet_bus::locked(&self.0.live)
+        self.0.live.lock()
     }
 
     /// Waits until the queue or the outbox may have grown.

@@ -4,6 +4,7 @@ mod access;
 mod agents;
 mod audit;
 mod budget;
+mod connections;
 mod dashboard;
 mod events;
 mod fleet;
@@ -18,16 +19,13 @@ mod trends;
 mod webhooks;
 mod worker_port;
 
-use std::{
-    io,
-    sync::{Arc, Mutex},
-};
+use std::sync::Arc;
 
 pub use access::{AdminToken, check_team, new_secret};
 use fleet_api::Ceiling;
 use fleet_budget::Catalog;
-use fleet_bus::locked;
 use fleet_registry::Link;
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 pub use worker_port::serve_worker;
@@ -54,12 +52,9 @@ pub struct Server {
 
 impl Server {
     /// Answers until it is stopped, and the requests in progress have their answers.
-    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> io::Result<()> {
-        let stopped = self.stop.clone().cancelled_owned();
-        let listener = axum::serve::ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)));
-        axum::serve(listener, routes::router().with_state(self))
-            .with_graceful_shutdown(stopped)
-            .await
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) {
+        let stop = self.stop.clone();
+        connections::serve(listener, routes::router().with_state(self), stop).await
     }
 
     fn trace_url(&self, trace_id: Option<&str>) -> Option<String> {
@@ -67,6 +62,6 @@ impl Server {
     }
 
     fn link(&self) -> Result<Link, problem::Problem> {
-        locked(&self.link).clone().ok_or_else(problem::Problem::no_coordinator)
+        self.link.lock().clone().ok_or_else(problem::Problem::no_coordinator)
     }
 }

@@ -15,7 +15,7 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{Server, access::Caller, problem::Problem};
+use crate::{Server, access::Caller, connections::READ_TIME, problem::Problem};
 
 /// Longer than an election takes.
 const PATIENCE: Duration = Duration::from_secs(25);
@@ -164,7 +164,9 @@ impl Routes {
 
 pub(crate) async fn read_body(body: Body) -> Result<Bytes, Problem> {
     let limit = format!("a body has at most {} MiB", MAX_BODY_BYTES >> 20);
-    let read = axum::body::to_bytes(body, MAX_BODY_BYTES).await;
+    let read = tokio::time::timeout(READ_TIME, axum::body::to_bytes(body, MAX_BODY_BYTES)).await;
+    let late = format!("a body must arrive within {} s", READ_TIME.as_secs());
+    let read = read.map_err(|_| Problem(StatusCode::REQUEST_TIMEOUT, late))?;
     read.map_err(|_| Problem(StatusCode::PAYLOAD_TOO_LARGE, limit))
 }
 

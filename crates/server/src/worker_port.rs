@@ -1,6 +1,6 @@
 //! What a worker answers over HTTP: probes and metrics.
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -11,14 +11,14 @@ use fleet_api::WorkerInfo;
 use fleet_telemetry::metrics::Page;
 use tokio::{net::TcpListener, sync::watch};
 
-use crate::{AdminToken, metrics, problem::Problem};
+use crate::{AdminToken, connections, metrics, problem::Problem};
 
 /// Answers until it is dropped. `heartbeat` has the worker's figures while it has a lease.
 pub async fn serve_worker(
     listener: TcpListener,
     token: Option<AdminToken>,
     heartbeat: watch::Receiver<Option<WorkerInfo>>,
-) -> io::Result<()> {
+) {
     let (token, latest) = (Arc::new(token), move || heartbeat.borrow().clone());
     let ready = {
         let latest = latest.clone();
@@ -48,5 +48,5 @@ pub async fn serve_worker(
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape));
-    axum::serve(listener, routes).await
+    connections::serve(listener, routes, Default::default()).await
 }

@@ -1,11 +1,12 @@
 //! The commands that each agent can still read or stop.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use fleet_protocol::AgentId;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -60,7 +61,7 @@ impl Jobs {
         launch: Launch,
         log: Log,
     ) -> Result<(), String> {
-        let mut agents = self.lock();
+        let mut agents = self.0.lock();
         let entries = agents.entry(agent.clone()).or_default();
         let running = entries.iter().filter(|entry| entry.job.is_running());
         let running: Vec<&str> = running.map(|entry| entry.job.id.as_str()).collect();
@@ -83,12 +84,12 @@ impl Jobs {
     /// Keeps the output of a command that has ended.
     pub(crate) fn keep(&self, agent: &AgentId, id: String, log: watch::Receiver<Log>) {
         let entry = Entry { job: Arc::new(Job::new(id, log)), _task: None };
-        add(self.lock().entry(agent.clone()).or_default(), entry);
+        add(self.0.lock().entry(agent.clone()).or_default(), entry);
     }
 
     /// One of this agent's jobs, or the answer for an id that is not.
     pub(crate) fn find(&self, agent: &AgentId, id: &str) -> Result<Arc<Job>, String> {
-        let agents = self.lock();
+        let agents = self.0.lock();
         let entry = agents.get(agent).into_iter().flatten().find(|entry| entry.job.id == id);
         entry.map(|entry| entry.job.clone()).ok_or_else(|| {
             format!(
@@ -101,11 +102,7 @@ impl Jobs {
 
     /// Kills and forgets an agent's jobs.
     pub(crate) fn release(&self, agent: &AgentId) {
-        self.lock().remove(agent);
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<AgentId, Vec<Entry>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().remove(agent);
     }
 }
 

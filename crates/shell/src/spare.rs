@@ -1,9 +1,9 @@
 //! A shell that is started before its command is known, as starting one takes longer than a short command does.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use fleet_process::GuardedChild;
+use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::launch::Recipe;
@@ -25,17 +25,13 @@ impl Spare {
             tokio::time::sleep(DELAY).await;
             copy.spawn().ok()
         });
-        *self.lock() = Some((recipe, AbortOnDropHandle::new(start)));
+        *self.0.lock() = Some((recipe, AbortOnDropHandle::new(start)));
     }
 
     /// The shell, if it is as a new one would be. It may have been killed, or its folder moved or replaced.
     pub(crate) async fn take(&self, wanted: &Recipe) -> Option<GuardedChild> {
-        let taken = self.lock().take();
+        let taken = self.0.lock().take();
         let (_, start) = taken.filter(|(recipe, start)| recipe == wanted && start.is_finished())?;
         start.await.ok()?.filter(|shell| shell.is_in(&wanted.folder))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<Starting>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

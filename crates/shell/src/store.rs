@@ -4,8 +4,8 @@ use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
@@ -43,7 +43,7 @@ pub(crate) async fn read(path: PathBuf, offset: u64, length: usize) -> io::Resul
 fn create(path: &Path) -> io::Result<fs::File> {
     // Otherwise two commands could both take the last place.
     static CREATING: Mutex<()> = Mutex::new(());
-    let _turn = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = CREATING.lock();
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     drop_oldest(folder)?;

@@ -2,10 +2,7 @@
 //!
 //! The SDK's batch processor can only be flushed by blocking a thread, and a worker flushes for every agent.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
@@ -14,12 +11,13 @@ use opentelemetry_sdk::{
     Resource,
     trace::{SpanData, SpanExporter},
 };
+use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, watch},
     time::Instant,
 };
 
-use crate::{BadSetting, locked, log, metrics};
+use crate::{BadSetting, log, metrics};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Batching {
@@ -89,7 +87,7 @@ impl Outbox {
     }
 
     pub(crate) fn push(&self, span: SpanData) {
-        let Queue { spans, taken, has_overflowed } = &mut *locked(&self.queue);
+        let Queue { spans, taken, has_overflowed } = &mut *self.queue.lock();
         if spans.len() >= self.batching.most_queued {
             *has_overflowed = true;
             return metrics::spans_left(1, false);
@@ -103,7 +101,7 @@ impl Outbox {
 
     pub(crate) fn is_behind(&self) -> bool {
         let Progress { done, has_dropped, .. } = *self.progress.borrow();
-        let queue = locked(&self.queue);
+        let queue = self.queue.lock();
         has_dropped || queue.has_overflowed || done < queue.taken
     }
 
@@ -113,7 +111,7 @@ impl Outbox {
 
     /// The time that the collector has been silent already counts against `patience`.
     pub(crate) async fn flush(&self, patience: Duration) {
-        let (taken, mut progress) = (locked(&self.queue).taken, self.progress.subscribe());
+        let (taken, mut progress) = (self.queue.lock().taken, self.progress.subscribe());
         let Progress { failures, silent_since, .. } = *progress.borrow();
         self.hurry();
         let over = progress.wait_for(|now| now.done >= taken || now.failures > failures);
@@ -125,7 +123,7 @@ impl Outbox {
         let mut was_failing = false;
         loop {
             let _ = tokio::time::timeout(self.batching.delay, self.hurry.notified()).await;
-            let mut spans = std::mem::take(&mut locked(&self.queue).spans);
+            let mut spans = std::mem::take(&mut self.queue.lock().spans);
             while !spans.is_empty() {
                 let rest = spans.split_off(spans.len().min(self.batching.most_sent));
                 let count = spans.len() as u64;

@@ -12,8 +12,6 @@ mod past;
 mod span;
 mod traces;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use agent::{AgentWatch, Unconfirmed};
 pub use past::Past;
 pub use span::{Span, current, step, within};
@@ -21,7 +19,3 @@ pub use traces::{
     BadSetting, begin, caller, flush, flush_briefly, has_unsent_spans, hurry, is_tracing,
     name_worker, start_tracing, unsure_since,
 };
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,7 +1,8 @@
 //! Turns results that arrive in any order, from any thread, into a bounded and repeatable list.
 
 use std::collections::BinaryHeap;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 /// The smallest items offered, and a count of them all.
 pub(crate) struct Shortlist<T> {
@@ -17,7 +18,7 @@ impl<T: Ord> Shortlist<T> {
 
     /// Counts the item, and keeps it while it is among the smallest.
     pub(crate) fn offer(&self, item: T) {
-        let (kept, offered) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let (kept, offered) = &mut *self.state.lock();
         *offered += 1;
         if kept.len() < self.capacity {
             kept.push(item);
@@ -30,7 +31,7 @@ impl<T: Ord> Shortlist<T> {
 
     /// The items kept, in order, and how many were offered.
     pub(crate) fn finish(self) -> (Vec<T>, usize) {
-        let (kept, offered) = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (kept, offered) = self.state.into_inner();
         (kept.into_sorted_vec(), offered)
     }
 }

@@ -1,8 +1,9 @@
-//! Which addresses are on the public internet. The ranges are IANA's special-purpose ones.
+//! Hosts as users list them, and which addresses are on the public internet. The ranges are IANA's special-purpose ones.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::{Ipv4Net, Ipv6Net};
+use url::Host;
 
 const fn v4(a: u8, b: u8, c: u8, prefix: u8) -> Ipv4Net {
     Ipv4Net::new_assert(Ipv4Addr::new(a, b, c, 0), prefix)
@@ -40,6 +41,19 @@ const SPECIAL_V6: [Ipv6Net; 3] = [
     v6(0x2001, 0xdb8, 32), // documentation
     v6(0x3fff, 0, 20),     // documentation
 ];
+
+/// Reads `HOST` or `HOST:PORT`. A name comes as a URL would have it, less its final dot, and is never a pattern or a list.
+pub fn host_and_port(text: &str) -> Option<(Host, Option<u16>)> {
+    let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+        Some((host, port)) => (host, Some(port.parse().ok()?)),
+        None => (text, None),
+    };
+    match Host::parse(host).ok()? {
+        Host::Domain(name) if name.contains(['*', ',']) || name.starts_with('.') => None,
+        Host::Domain(name) => Some((Host::Domain(name.trim_end_matches('.').to_owned()), port)),
+        address => Some((address, port)),
+    }
+}
 
 /// Whether an address is on the public internet.
 pub fn is_public(address: IpAddr) -> bool {

@@ -5,7 +5,11 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use url::{Host, Url};
 
-use crate::{address::is_public, error::FetchError, limits::MAX_URL_BYTES};
+use crate::{
+    address::{host_and_port, is_public},
+    error::FetchError,
+    limits::MAX_URL_BYTES,
+};
 
 /// Endings that never name a host on the public internet.
 const LOCAL_SUFFIXES: [&str; 5] =
@@ -88,15 +92,9 @@ impl Entry {
         if let Ok(range) = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)) {
             return Some(Self::Range(range, None));
         }
-        let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-            Some((host, port)) => (host, Some(port.parse().ok()?)),
-            None => (text, None),
-        };
-        Some(match Host::parse(host).ok()? {
-            Host::Domain(name) if name.contains(['*', ',']) || name.starts_with('.') => {
-                return None;
-            }
-            Host::Domain(name) => Self::Name(name.trim_end_matches('.').to_owned(), port),
+        let (host, port) = host_and_port(text)?;
+        Some(match host {
+            Host::Domain(name) => Self::Name(name, port),
             Host::Ipv4(address) => Self::Range(IpAddr::V4(address).into(), port),
             Host::Ipv6(address) => Self::Range(IpAddr::V6(address).into(), port),
         })

@@ -10,7 +10,7 @@ mod page;
 mod redirect;
 mod tool;
 
-pub use address::is_public;
+pub use address::{host_and_port, is_public};
 pub use fleet_http::Proxies;
 pub use guard::{BadPrivateHost, PrivateHosts};
 pub use tool::{UrlFilter, WebFetch};

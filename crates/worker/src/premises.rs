@@ -6,13 +6,13 @@ use std::{
     io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
 };
 
-use fleet_bus::locked;
 use fleet_git::RepositoryCache;
 use fleet_protocol::AgentId;
 use fleet_runtime::Config;
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::WorkerError;
@@ -60,7 +60,7 @@ impl Premises {
 
     pub(crate) async fn lease_to(&self, run: &AgentId) -> Tenancy {
         let turn = {
-            let mut turns = locked(&self.turns);
+            let mut turns = self.turns.lock();
             let turn = turns.get(run).and_then(Weak::upgrade).unwrap_or_default();
             turns.insert(run.clone(), Arc::downgrade(&turn));
             turn
@@ -96,7 +96,7 @@ impl Drop for Tenancy {
         for name in ["output", "sandboxes"] {
             let _ = fs::remove_dir_all(self.premises.folder.join(name).join(self.run.as_str()));
         }
-        let mut turns = locked(&self.premises.turns);
+        let mut turns = self.premises.turns.lock();
         if Arc::strong_count(OwnedMutexGuard::mutex(&self.turn)) == 1 {
             turns.remove(&self.run);
         }

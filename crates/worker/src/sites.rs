@@ -3,17 +3,17 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
 };
 
 use async_trait::async_trait;
 use fleet_api::{Leave, RunOptions};
 use fleet_budget::{Command, Limit};
-use fleet_bus::locked;
 use fleet_protocol::{AgentId, AgentSpec, Outcome, Run, Ticket};
 use fleet_registry::{Document, Link};
 use fleet_runtime::{Config, Host, Site, Sites, Unplaced};
 use fleet_sdk::{canonical_folder, served::Outfit};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
@@ -50,7 +50,7 @@ impl RunSites {
     }
 
     fn plot(&self, run: &AgentId) -> Arc<Plot> {
-        let mut plots = locked(&self.plots);
+        let mut plots = self.plots.lock();
         if plots.len() == plots.capacity() {
             plots.retain(|_, plot| plot.strong_count() > 0);
         }

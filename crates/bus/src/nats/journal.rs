@@ -15,7 +15,7 @@ use super::{
     Node, lease,
     store::{OPENING, Shelf, Store, failed},
 };
-use crate::{Appender, BusError, JournalInfo, Mark, locked, moment_of};
+use crate::{Appender, BusError, JournalInfo, Mark, moment_of};
 
 const WRITER: &str = "Fleet-Writer";
 const OFFSET: &str = "Fleet-Offset";
@@ -44,7 +44,7 @@ pub(super) fn writer_of(entry: &StreamMessage) -> Option<&str> {
 
 pub(super) async fn claim(node: &Arc<Node>, name: &str) -> Result<(Claim, Vec<u8>), BusError> {
     let busy = || BusError::Busy(name.to_owned());
-    if !locked(&node.claims).insert(name.to_owned()) {
+    if !node.claims.lock().insert(name.to_owned()) {
         return Err(busy());
     }
     let mut claim = Claim { node: node.clone(), name: name.to_owned(), end: None };
@@ -141,7 +141,7 @@ impl Appender for Claim {
 impl Drop for Claim {
     /// If this entry is lost, the journal is free when the lease ends.
     fn drop(&mut self) {
-        locked(&self.node.claims).remove(&self.name);
+        self.node.claims.lock().remove(&self.name);
         if let Some(Mark { sequence, bytes }) = self.end {
             let (node, name) = (self.node.clone(), std::mem::take(&mut self.name));
             self.node.errand(async move {

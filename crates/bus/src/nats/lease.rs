@@ -3,16 +3,17 @@
 //! Others see a lease for as long as the server keeps its last renewal. Its holder stops using it sooner, counting from
 //! before it sent that renewal, so no two clocks have to agree.
 
-use std::{sync::Mutex, time::Duration};
+use std::time::Duration;
 
 use async_nats::HeaderMap;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::store::{Shelf, Store, failed};
-use crate::{BusError, locked};
+use crate::BusError;
 
 const RENEWALS_PER_LEASE: u32 = 6;
 
@@ -44,7 +45,7 @@ impl Lease {
 
     /// The rest of the lease is the holder's time to kill its tools.
     fn deadline(&self) -> Instant {
-        *locked(&self.renewed) + self.length - self.length / RENEWALS_PER_LEASE
+        *self.renewed.lock() + self.length - self.length / RENEWALS_PER_LEASE
     }
 
     /// Reads the clock, because a process that was frozen may get here before any of its timers has fired.
@@ -57,7 +58,7 @@ impl Lease {
 
     /// Waits until a renewal is due, and makes it.
     pub(super) async fn renew(&self, store: &Store) -> Result<(), BusError> {
-        let due = *locked(&self.renewed) + self.length / RENEWALS_PER_LEASE;
+        let due = *self.renewed.lock() + self.length / RENEWALS_PER_LEASE;
         tokio::time::sleep_until(due).await;
         self.check()?;
         // A server that is cut off from its peers still answers pings, and only another can renew the lease.
@@ -77,6 +78,6 @@ impl Lease {
     async fn extend(&self, store: &Store) -> Result<(), BusError> {
         let sent = Instant::now();
         store.put(Shelf::Leases, &self.holder, HeaderMap::new(), Bytes::new(), None).await?;
-        self.check().map(|()| *locked(&self.renewed) = sent)
+        self.check().map(|()| *self.renewed.lock() = sent)
     }
 }

@@ -1,22 +1,19 @@
 //! What is never stored: news, and questions with their answers.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_nats::{HeaderMap, Message, Request};
 use bytes::Bytes;
 use fleet_protocol::{News, ScopeId};
 use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 
 use super::{
     Node, lease,
     store::{Shelf, Store, escaped, failed},
 };
-use crate::{BACKLOG, BusError, Handler, encode, locked};
+use crate::{BACKLOG, BusError, Handler, encode};
 
 const ASKER: &str = "Fleet-Asker";
 
@@ -105,10 +102,10 @@ async fn answer(
 ) -> Option<()> {
     let (store, reply) = (&node.store, question.reply.clone()?);
     let asker = question.headers.as_ref()?.get(ASKER)?.to_string();
-    if locked(&seen).get(&asker).is_none_or(|seen| seen.elapsed() > BELIEF) {
+    if seen.lock().get(&asker).is_none_or(|seen| seen.elapsed() > BELIEF) {
         let asked = Instant::now();
         lease::is_held(store, &asker).await.ok().filter(|is_held| *is_held)?;
-        let mut seen = locked(&seen);
+        let mut seen = seen.lock();
         seen.retain(|_, seen| seen.elapsed() <= BELIEF);
         seen.insert(asker, asked);
     }

@@ -3,14 +3,15 @@
 //! After faults a cluster's consumer can pass over a ticket, or forget one that it gave out, and nothing in its state shows
 //! which. So whoever awaits an agent looks for it: its ticket must be in the queue, or its journal must have a writer.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use async_nats::jetstream::consumer::Info;
 use fleet_protocol::Ticket;
 use futures::{StreamExt, stream};
+use parking_lot::Mutex;
 
 use super::{Node, journal, lease, queue, store::Shelf};
-use crate::{Awaited, BusError, locked};
+use crate::{Awaited, BusError};
 
 /// Rounds are a lease apart. After so many, a dead worker's ticket has been due for a whole round.
 const MAX_MISSES: u32 = 3;
@@ -32,7 +33,7 @@ struct Watch {
 impl Lookout {
     pub(super) fn watch(&self, ticket: Ticket) -> Awaited {
         let ticket = Arc::new(ticket);
-        locked(&self.0).push(Watch { ticket: Arc::downgrade(&ticket), misses: 0, rest: 0 });
+        self.0.lock().push(Watch { ticket: Arc::downgrade(&ticket), misses: 0, rest: 0 });
         Awaited { _ticket: Some(ticket) }
     }
 }
@@ -41,19 +42,19 @@ pub(super) async fn keep(node: Arc<Node>) {
     let mut reached = u64::MAX;
     loop {
         tokio::time::sleep(lease::length(&node.store)).await;
-        locked(&node.lookout.0).retain(|watch| watch.ticket.strong_count() > 0);
+        node.lookout.0.lock().retain(|watch| watch.ticket.strong_count() > 0);
         let Ok(consumer) = node.queue.info().await else { continue };
         // Tickets that are due again go out before new ones. One that only waits for a worker keeps its count of deaths.
         let earlier = std::mem::replace(&mut reached, consumer.delivered.stream_sequence);
         let none_is_due = consumer.num_waiting > 0 || reached > earlier;
-        let mut watches = std::mem::take(&mut *locked(&node.lookout.0));
+        let mut watches = std::mem::take(&mut *node.lookout.0.lock());
         let (node, consumer) = (&*node, &consumer);
         let looks =
             stream::iter(&mut watches).for_each_concurrent(LOOKS_AT_ONCE, |watch| async move {
                 let _ = watch.look(node, consumer, none_is_due).await;
             });
         looks.await;
-        locked(&node.lookout.0).extend(watches);
+        node.lookout.0.lock().extend(watches);
     }
 }
 

@@ -3,23 +3,20 @@
 //! A consumer for each would be too much for a server with many thousands of agents. So each process follows the whole
 //! stream once, and hands on what is for its agents. A writer nudges it, and it looks now and then in case that was lost.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_nats::{HeaderMap, jetstream::message::StreamMessage};
 use bytes::Bytes;
 use fleet_protocol::{Address, Mail};
 use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, mpsc};
 
 use super::{
     Node,
     store::{Shelf, Store, failed},
 };
-use crate::{BACKLOG, BusError, Mailbox, encode, locked};
+use crate::{BACKLOG, BusError, Mailbox, encode};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -51,7 +48,7 @@ pub(super) async fn open(node: &Arc<Node>, of: &Address) -> Result<Mailbox, BusE
     let (store, key) = (&node.store, of.to_string());
     node.mailroom.following.get_or_try_init(|| start_following(node)).await?;
     let (sender, later) = mpsc::channel(BACKLOG);
-    locked(&node.mailroom.readers).insert(store.subject(Shelf::Mail, &key), sender);
+    node.mailroom.readers.lock().insert(store.subject(Shelf::Mail, &key), sender);
     let mut earlier = Vec::new();
     for entry in store.entries(Shelf::Mail, &key, 0).await? {
         earlier.extend(read(store, &entry).await?);
@@ -73,7 +70,7 @@ async fn start_following(node: &Arc<Node>) -> Result<(), BusError> {
                 reader.insist(|| store.next(Shelf::Mail, &everything, after)).await?
             {
                 after = entry.sequence;
-                let to = locked(readers).get(entry.subject.as_str()).cloned();
+                let to = readers.lock().get(entry.subject.as_str()).cloned();
                 if let Some(to) = to
                     && let Some(mail) = reader.insist(|| read(store, &entry)).await?
                 {
@@ -81,7 +78,7 @@ async fn start_following(node: &Arc<Node>) -> Result<(), BusError> {
                 }
             }
             if tokio::time::timeout(LOOK_EVERY, nudges.next()).await.is_err() {
-                locked(readers).retain(|_, to| !to.is_closed());
+                readers.lock().retain(|_, to| !to.is_closed());
             }
         }
     };

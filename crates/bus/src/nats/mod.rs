@@ -12,10 +12,7 @@ mod mail;
 mod queue;
 mod store;
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -24,6 +21,7 @@ use fleet_protocol::{Address, Mail, News, ScopeId, Ticket};
 use lease::Lease;
 use lookout::Lookout;
 use mail::Mailroom;
+use parking_lot::Mutex;
 use queue::Queue;
 use store::{Shelf, Store};
 use tokio::sync::mpsc;

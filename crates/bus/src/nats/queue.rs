@@ -1,7 +1,7 @@
 //! Tickets. One stays in its stream until its agent has finished, which keeps that agent from being submitted again.
 //! A race or a second try can still make two. The agent's journal has one writer, so the later ticket only reports again.
 
-use std::{collections::HashMap, sync::Mutex, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use async_nats::{
     HeaderMap,
@@ -13,12 +13,13 @@ use async_nats::{
 use bytes::Bytes;
 use fleet_protocol::{Address, Ticket};
 use futures::TryStreamExt;
+use parking_lot::Mutex;
 
 use super::{
     Node, lease,
     store::{Shelf, Store, failed},
 };
-use crate::{BusError, Delivery, encode, locked};
+use crate::{BusError, Delivery, encode};
 
 const CONSUMER: &str = "workers";
 
@@ -53,12 +54,12 @@ impl Queue {
     }
 
     pub(super) fn held(&self) -> Vec<Address> {
-        locked(&self.held).keys().cloned().collect()
+        self.held.lock().keys().cloned().collect()
     }
 
     /// Keeps the tickets of the agents that run here from being given to another worker.
     pub(super) async fn report_progress(&self) {
-        let messages: Vec<_> = locked(&self.held).values().cloned().collect();
+        let messages: Vec<_> = self.held.lock().values().cloned().collect();
         for message in messages {
             let _ = message.ack_with(AckKind::Progress).await;
         }
@@ -116,7 +117,7 @@ pub(super) async fn next(node: &Node) -> Result<Delivery, BusError> {
             deaths = earlier.saturating_sub(handed as u64);
         }
         let sequence = sequence_of(&message);
-        let Some(before) = locked(&queue.held).insert(address, message) else {
+        let Some(before) = queue.held.lock().insert(address, message) else {
             return Ok(Delivery { ticket, deaths });
         };
         // Twins that took turns here would each seem to have outlived many workers.
@@ -128,7 +129,7 @@ pub(super) async fn next(node: &Node) -> Result<Delivery, BusError> {
 
 /// A ticket whose acknowledgement is lost comes round again, and its agent only reports again.
 pub(super) async fn finish(node: &Node, agent: &Address) {
-    let Some(message) = locked(&node.queue.held).remove(agent) else { return };
+    let Some(message) = node.queue.held.lock().remove(agent) else { return };
     if message.double_ack().await.is_ok() {
         node.store.drop_blob(Shelf::Tickets, &message.headers.clone().unwrap_or_default()).await;
     }
@@ -141,6 +142,6 @@ pub(super) async fn excuse(store: &Store, agent: &Address) -> Result<(), BusErro
 
 pub(super) async fn hand_back(node: &Node, agent: &Address) -> Result<(), BusError> {
     excuse(&node.store, agent).await?;
-    let Some(message) = locked(&node.queue.held).remove(agent) else { return Ok(()) };
+    let Some(message) = node.queue.held.lock().remove(agent) else { return Ok(()) };
     message.ack_with(AckKind::Nak(None)).await.map_err(failed)
 }

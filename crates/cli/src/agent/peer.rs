@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard,
+        Arc,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -13,6 +13,7 @@ use fleet_sdk::{
     Relay,
 };
 use futures::FutureExt;
+use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -53,7 +54,7 @@ impl Peer {
     }
 
     fn waiting(&self) -> MutexGuard<'_, Option<Waiting>> {
-        fleet_bus::locked(&self.waiting)
+        self.waiting.lock()
     }
 
     /// Takes the `response` of a `control_response`.

@@ -107,7 +107,8 @@ pub(crate) async fn work(
         let (listener, token) =
             (watching::listen(address).await?, watching::metrics_token(&config.variables));
         log(format!("probes and metrics are at http://{}", listener.local_addr()?));
-        Ok(fleet_server::serve_worker(listener, token, terms.pulse.subscribe()).await?)
+        fleet_server::serve_worker(listener, token, terms.pulse.subscribe()).await;
+        Ok(())
     };
     let working = async {
         tokio::select! { biased; done = answering => done, done = under_leases(&nats, &stop, shift) => done }

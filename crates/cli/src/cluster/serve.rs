@@ -3,18 +3,19 @@
 use std::{
     io::{self, Write},
     process::ExitCode,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, bail};
 use fleet_budget::Limit;
-use fleet_bus::{Bus, EmbeddedBus, NatsConfig, locked};
+use fleet_bus::{Bus, EmbeddedBus, NatsConfig};
 use fleet_registry::{Link, Office, Policy};
 use fleet_sdk::{Config, Variables};
 use fleet_server::{AdminToken, Server};
 use fleet_worker::Premises;
 use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -111,27 +112,27 @@ impl Post {
             tokio::time::sleep(LAST_ANSWERS).await;
             Ok(())
         };
-        tokio::select! { done = ending => done, served = self.server.clone().serve(listener) => Ok(served?) }
+        tokio::select! { done = ending => done, () = self.server.clone().serve(listener) => Ok(()) }
     }
 
     async fn take_office(&self, bus: Arc<dyn Bus>) -> anyhow::Result<Option<Office>> {
-        let (catalog, limit) = (self.server.catalog.clone(), *locked(&self.limit));
+        let (catalog, limit) = (self.server.catalog.clone(), *self.limit.lock());
         Ok(Box::pin(Office::take(bus, catalog, self.policy.clone(), limit)).await?)
     }
 
     /// The API is opened only when the limit is in force.
     async fn open(&self, link: Link) -> anyhow::Result<()> {
-        let limit = *locked(&self.limit);
+        let limit = *self.limit.lock();
         if let Some(limit) = limit {
             link.configure(limit).await?;
-            *locked(&self.limit) = None;
+            *self.limit.lock() = None;
         }
         let statement = link.statement(()).await?;
-        *locked(&self.server.link) = Some(link);
+        *self.server.link.lock() = Some(link);
         if statement.scopes.iter().all(|standing| standing.limits.is_empty()) {
             log("this fleet has no limit; set one with --budget-usd or `fleet budget set`");
         }
-        std::mem::take(&mut *locked(&self.greeting))
+        std::mem::take(&mut *self.greeting.lock())
             .iter()
             .for_each(|line| drop(writeln!(io::stdout(), "{line}")));
         Ok(())

@@ -1,6 +1,6 @@
 //! Patches that cannot be read whole.
 
-use fleet_diff::{Flaw, MAX_PATCH_BYTES, PatchError, parse_patch};
+use fleet_diff::{Flaw, MAX_LINES, MAX_PATCH_BYTES, PatchError, parse_patch};
 
 use crate::{EDIT, git_edit};
 
@@ -98,4 +98,5 @@ fn text_with_no_diff_is_an_error() {
 #[test]
 fn size_is_limited() {
     assert_eq!(parse_patch(&vec![0; MAX_PATCH_BYTES + 1]), Err(PatchError::TooLarge));
+    assert_eq!(parse_patch(&b"+\n".repeat(MAX_LINES + 1)), Err(PatchError::TooLarge));
 }

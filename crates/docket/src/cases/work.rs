@@ -10,7 +10,7 @@ use fleet_forge::Pull;
 use fleet_protocol::Moment;
 
 use super::{Cases, intake::clipped};
-use crate::{Attempt, Cause, Job, Orders, Outcome, Review, Roll, Sighting, Wait};
+use crate::{Attempt, Cause, Job, Orders, Outcome, Review, Roll, Sighting};
 
 pub(super) const SILENCE_MS: u64 = 4_000;
 
@@ -153,7 +153,7 @@ impl Cases {
         self.leases.remove(&number);
         self.update(number, |review| {
             sighting.into_iter().for_each(|sighting| review.see(sighting));
-            review.setbacks += u32::from(matches!(outcome.wait, Some(Wait::Until(_))));
+            review.setbacks += u32::from(outcome.is_setback);
             let mut costs = std::mem::replace(&mut review.outcome, outcome).costs;
             costs.append(&mut review.outcome.costs);
             review.outcome.costs = costs;

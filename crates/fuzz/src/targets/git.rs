@@ -1,4 +1,4 @@
-//! Snapshots of a workspace. The input is the fields, and gets its first line and checksum here.
+//! Snapshots of a workspace, and git's listings.
 
 use std::{env, fs};
 
@@ -6,7 +6,7 @@ use fleet_git::{GitError, RepositoryCache};
 use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
 
-use crate::Target;
+use crate::{Target, listings};
 
 pub(super) const SNAPSHOT: Target = Target {
     name: "snapshot",
@@ -22,6 +22,16 @@ pub(super) const SNAPSHOT: Target = Target {
     ],
 };
 
+pub(super) const LISTINGS: Target = Target {
+    name: "git_listings",
+    run: git_listings,
+    seeds: &[
+        b":100644 100755 1a 2b R90\0a\0b\0:000000 120000 00 3c A\0c\xe9\0",
+        b"100644 blob 1a\ta\tb\x00160000 commit 2b\tc\0",
+        b"1a blob 2\nhi\nb missing\nsymlink 1\n/\n2b blob 9\n123456789\n",
+    ],
+};
+
 thread_local! {
     static CACHE: (RepositoryCache, TempDir) = {
         let folder = TempDir::new().unwrap();
@@ -30,7 +40,7 @@ thread_local! {
     };
 }
 
-/// Nothing is written beside the folder, and a snapshot that is refused changes nothing in it.
+/// Nothing is written beside the folder, and a snapshot that is refused changes nothing in it. The input is the fields.
 fn snapshot(input: &[u8]) {
     let mut bytes = [b"fleet-snapshot 1\n", input].concat();
     bytes.extend_from_slice(digest(&SHA256, &bytes).as_ref());
@@ -43,4 +53,20 @@ fn snapshot(input: &[u8]) {
         Err(error) => assert_eq!(fs::read_dir(&folder).unwrap().count(), 0, "{error}"),
     }
     assert_eq!(fs::read_dir(outer.path()).unwrap().count(), 1);
+}
+
+/// A path is all that follows its facts, and no more of a blob is kept than was asked for.
+fn git_listings(mut input: &[u8]) {
+    const MAX_BYTES: usize = 8;
+    let mut fields = input.split(|byte| *byte == 0);
+    while let Some(field) = fields.next() {
+        if let Some((.., path)) = listings::tree_entry(field) {
+            assert_eq!(field.splitn(2, |byte| *byte == b'\t').nth(1), Some(path));
+        }
+        listings::change(field, &mut fields);
+    }
+    let mut content = Vec::new();
+    while listings::read_blob(&mut input, MAX_BYTES as u64, &mut content).is_ok() {
+        assert!(content.len() <= MAX_BYTES);
+    }
 }

@@ -4,7 +4,9 @@ mod diff;
 mod forge;
 mod git;
 mod guest;
+mod journal;
 mod model;
+mod notebook;
 mod policy;
 mod protocol;
 mod review;
@@ -32,13 +34,19 @@ pub const TARGETS: &[Target] = &[
     protocol::IDS,
     shell::EXPORTS,
     guest::CHANGES,
+    guest::FRAMES,
     git::SNAPSHOT,
+    git::LISTINGS,
     forge::WEBHOOK,
     forge::PULL_URL,
     review::MARKDOWN,
     review::MARKER,
     web::HTML,
+    web::HOSTS,
     model::STREAM,
+    notebook::NOTEBOOK,
+    journal::AGENT,
+    journal::LEDGER,
 ];
 
 fn text(input: &[u8]) -> Cow<'_, str> {

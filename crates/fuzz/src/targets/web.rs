@@ -1,7 +1,10 @@
-//! Web pages.
+//! Web pages, and lists of hosts.
 
-use super::text;
-use crate::{Target, html::Converter};
+use fleet_web::{PrivateHosts, host_and_port};
+use url::Url;
+
+use super::{text, two};
+use crate::{Target, domains::Domains, html::Converter};
 
 pub(super) const HTML: Target = Target {
     name: "html",
@@ -13,6 +16,34 @@ pub(super) const HTML: Target = Target {
         b"<template><select><option>a</select></template><script>b</script><textarea>c</textarea><!-- d -->",
     ],
 };
+
+pub(super) const HOSTS: Target = Target {
+    name: "hosts",
+    run: hosts,
+    seeds: &[
+        b"*.Example.org.:8443\nhttps://a.example.org:8443/",
+        b"b\xc3\xbccher.test\nhttp://xn--bcher-kva.test./",
+        b"[2001:db8::1]:80\nhttp://[2001:db8:0::1]/",
+        b"192.0.2.0/24\nhttp://0xc0000201/",
+    ],
+};
+
+/// An entry covers only the host that it names, or with `*.` those below it. No private host is a pattern.
+fn hosts(input: &[u8]) {
+    let input = text(input);
+    let (entry, url) = two(&input);
+    let list = [entry.to_owned()];
+    assert!(PrivateHosts::parse(&list).is_err() || !entry.contains('*'));
+    let (Ok(domains), Ok(url)) = (Domains::parse(&list), Url::parse(url)) else { return };
+    if domains.find(&url).is_some() {
+        let (parent, host) = (entry.trim().strip_prefix("*."), url.host_str().unwrap());
+        let (named, port) = host_and_port(parent.unwrap_or(entry.trim())).unwrap();
+        let above = host.trim_end_matches('.').strip_suffix(&named.to_string()).unwrap();
+        assert!(if parent.is_some() { above.ends_with('.') } else { above.is_empty() }, "{url}");
+        let reached = url.port_or_known_default().unwrap();
+        assert!(port.map_or([80, 443].contains(&reached), |port| port == reached));
+    }
+}
 
 /// A script's text is never shown.
 fn html(input: &[u8]) {

@@ -5,14 +5,15 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
 
 use super::remote::{PROTOCOLS, Reference, Url, file_name_for, is_hex, without_credentials};
 use crate::command::{Git, unless_refused};
 use crate::environment::Environment;
 use crate::error::could_not;
-use crate::threads::locked;
 use crate::{GitError, revisions, scratch};
 
 /// Every fetch is kept as a pack, which appears whole or not at all.
@@ -138,9 +139,9 @@ impl Mirror {
 
     /// Fetches, or waits for the thread that is already fetching the same.
     fn fetch(&self, url: &Url, refspecs: &str) -> Result<bool, GitError> {
-        let flight = Arc::clone(locked(&self.flights).entry(refspecs.to_owned()).or_default());
+        let flight = Arc::clone(self.flights.lock().entry(refspecs.to_owned()).or_default());
         let outcome = flight.get_or_init(|| {
-            let _alone = locked(&self.writing);
+            let _alone = self.writing.lock();
             let outcome = match self.run_fetch(url, refspecs) {
                 Ok(()) => Ok(true),
                 Err(GitError::Failed { message, .. }) => {
@@ -149,7 +150,7 @@ impl Mirror {
                 }
                 Err(other) => Err(other.to_string()),
             };
-            locked(&self.flights).remove(refspecs);
+            self.flights.lock().remove(refspecs);
             outcome
         });
         outcome.clone().map_err(|cause| GitError::Fetch {

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::CacheLimits;
 use super::mirror::Mirror;
@@ -12,7 +14,6 @@ use super::remote::{Url, file_name_for};
 use crate::GitError;
 use crate::environment::Environment;
 use crate::error::could_not;
-use crate::threads::locked;
 
 const MIRRORS: &str = "mirrors";
 const SCRATCH: &str = "scratch";
@@ -63,7 +64,9 @@ impl Shelf {
         }
         found.sort_by_cached_key(|(place, _)| place.mirror.last_used());
         let ranked = found.into_iter().zip(0..);
-        locked(&shelf.places)
+        shelf
+            .places
+            .lock()
             .extend(ranked.map(|((place, name), last_use)| (name, Place { last_use, ..place })));
         shelf.trim();
         Ok(shelf)
@@ -81,7 +84,7 @@ impl Shelf {
 
     pub(super) fn lend(self: &Arc<Self>, url: &Url) -> Loan {
         let name = file_name_for(url.text);
-        let mut places = locked(&self.places);
+        let mut places = self.places.lock();
         let place = places.entry(name.clone()).or_insert_with(|| self.place(&name));
         place.loans += 1;
         Loan { mirror: Arc::clone(&place.mirror), shelf: Arc::clone(self), name }
@@ -101,7 +104,7 @@ impl Shelf {
 
     /// Moves a mirror into a bin, so that the slow removal holds no lock and a crash leaves no half of it.
     fn take_one_out(&self) -> Option<tempfile::TempDir> {
-        let mut places = locked(&self.places);
+        let mut places = self.places.lock();
         // A URL that was never fetched must not push out one that was.
         let is_over =
             places.values().filter(|place| place.mirror.is_filled()).count() > self.limits.mirrors;
@@ -135,7 +138,7 @@ pub(crate) struct Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         self.mirror.note_use();
-        let mut places = locked(&self.shelf.places);
+        let mut places = self.shelf.places.lock();
         let latest = places.values().map(|place| place.last_use).max().unwrap_or_default();
         if let Some(place) = places.get_mut(&self.name) {
             place.loans -= 1;

@@ -17,10 +17,11 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fmt, fs};
 
 use bstr::BString;
+use parking_lot::Mutex;
 use tempfile::TempPath;
 
 use self::folder::Folder;
@@ -32,7 +33,6 @@ use self::refs::Refs;
 use crate::GitError;
 use crate::cache::{Loan, Shelf};
 use crate::error::{could_not, could_not_at};
-use crate::threads::locked;
 
 /// A folder that an agent works in. Dropping this removes it.
 pub struct WorkingCopy {
@@ -65,7 +65,7 @@ impl WorkingCopy {
         if let Some(refs) = copy.origin.first_refs() {
             let root = copy.root()?;
             GitFolder::build(&copy.origin, &refs, b"", Some(&copy.folder))?.install(&root)?;
-            let mut state = locked(&copy.state);
+            let mut state = copy.state.lock();
             state.learn_base(&copy.origin, &root)?;
             state.last.refs = Some(refs.clone());
             state.packed_refs = Some(refs);
@@ -82,7 +82,7 @@ impl WorkingCopy {
     ///
     /// That is files, symlinks and empty folders, less ignored ones, and the refs and commits of `.git`.
     pub fn snapshot(&self) -> Result<Option<Vec<u8>>, GitError> {
-        locked(&self.state).capture(&self.origin, &self.root()?)
+        self.state.lock().capture(&self.origin, &self.root()?)
     }
 
     /// Has snapshots carry a file even if it is ignored.
@@ -93,18 +93,18 @@ impl WorkingCopy {
         // A write through a symlink lands on its target.
         let path = path.canonicalize().unwrap_or(path);
         if let Ok(inside) = path.strip_prefix(&self.folder) {
-            locked(&self.state).kept.insert(inside.as_os_str().as_bytes().into());
+            self.state.lock().kept.insert(inside.as_os_str().as_bytes().into());
         }
     }
 
     /// Makes the folder equal to a snapshot of the same base. Ignored files that it lacks are removed.
     pub fn restore(&self, snapshot: &[u8]) -> Result<(), GitError> {
-        locked(&self.state).restore(&self.origin, &self.folder, snapshot)
+        self.state.lock().restore(&self.origin, &self.folder, snapshot)
     }
 
     /// The last snapshot or restore, as a binary diff against the base for `git apply`.
     pub fn patch(&self) -> Result<Vec<u8>, GitError> {
-        let stored = locked(&self.state).stored.as_ref().map(fs::read).transpose();
+        let stored = self.state.lock().stored.as_ref().map(fs::read).transpose();
         match stored.map_err(could_not("read the last snapshot"))? {
             Some(snapshot) => export::patch(&self.origin, &Contents::decode(&snapshot)?),
             None => Ok(Vec::new()),

@@ -5,9 +5,10 @@ use std::{
     ffi::OsString,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
+use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
 use crate::{
@@ -42,13 +43,13 @@ impl Folders {
     ) -> io::Result<()> {
         let mut opened = Folder::open(&folder)?;
         opened.tree.know(versions);
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(folder, opened);
+        self.0.lock().insert(folder, opened);
         Ok(())
     }
 
     /// The folders that surely have no changes to send, if no file is held.
     pub(super) fn still(&self) -> Vec<PathBuf> {
-        let Ok(folders) = self.0.try_lock() else { return Vec::new() };
+        let Some(folders) = self.0.try_lock() else { return Vec::new() };
         folders
             .iter()
             .filter(|(_, folder)| folder.watch.is_still())
@@ -85,14 +86,12 @@ impl Folders {
         work: impl FnOnce(&mut Folder) -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
         let trees = self.0.clone();
-        spawn_blocking(move || {
-            match trees.lock().unwrap_or_else(PoisonError::into_inner).entry(folder) {
-                Entry::Occupied(known) => work(known.into_mut()),
-                Entry::Vacant(new) => {
-                    std::fs::create_dir_all(new.key())?;
-                    let opened = Folder::open(new.key())?;
-                    work(new.insert(opened))
-                }
+        spawn_blocking(move || match trees.lock().entry(folder) {
+            Entry::Occupied(known) => work(known.into_mut()),
+            Entry::Vacant(new) => {
+                std::fs::create_dir_all(new.key())?;
+                let opened = Folder::open(new.key())?;
+                work(new.insert(opened))
             }
         })
         .await?

@@ -20,6 +20,9 @@ const REPLY_KEYS: [&str; 5] = [
 /// The most text that is read in vain. The search for replies starts again at each `{` of broken JSON.
 const MAX_BROKEN_BYTES: usize = 4 << 20;
 
+/// The longest reason that is passed on. A linter's whole output could fill the model's window.
+const MAX_REASON_BYTES: usize = 30_000;
+
 /// What one or more hooks said about an event.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HookVerdict {
@@ -101,6 +104,16 @@ impl HookVerdict {
         if self.failed && matches!(event, PostToolUse | PostToolUseFailure | Stop | SubagentStop) {
             self.block = self.system_messages.drain(..).map(Some).fold(self.block.take(), join);
             self.updated_output = (event == PostToolUse).then(|| "The result was withheld.".into());
+        }
+        self
+    }
+
+    /// Cuts reasons that are too long, and says so in them.
+    #[must_use]
+    pub fn shortened(mut self) -> Self {
+        for reason in [&mut self.block, &mut self.stop, &mut self.leave].into_iter().flatten() {
+            let cut = reason.split_off(reason.floor_char_boundary(MAX_REASON_BYTES)).len();
+            reason.extend((cut > 0).then(|| format!("… [{cut} more bytes]")));
         }
         self
     }

@@ -268,3 +268,10 @@ fn a_mebibyte_of_refusals_is_read_in_one_pass() {
     let verdict = HookVerdict::from_command(PreToolUse, Some(0), &output, "");
     assert_eq!(verdict.block.map(|reasons| reasons.lines().count()), Some(74_000));
 }
+
+#[test]
+fn only_a_very_long_reason_is_cut() {
+    let reason = |text: &str| HookVerdict::from_command(Stop, Some(2), "", text).shortened().block;
+    assert_eq!(reason("Fix it.").as_deref(), Some("Fix it."));
+    assert_eq!(reason(&"é".repeat(20_000)), Some("é".repeat(15_000) + "… [10000 more bytes]"));
+}

@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 
 use fleet_budget::Command;
-use fleet_bus::{Journal, locked, now};
+use fleet_bus::{Journal, now};
 use fleet_protocol::{
     AGENT_JOURNAL, Address, Ending, Event, FailureKind, Halt, Mail, Moment, News, Outcome, Record,
     ScopeId, Ticket,
@@ -114,7 +114,7 @@ impl Roster {
     fn see_off(&mut self, supervised: Supervised) {
         let (ports, sites) = (self.ports.clone(), self.sites.clone());
         let Ports { bus, host, .. } = ports.clone();
-        let site = locked(&supervised.site).clone();
+        let site = supervised.site.lock().clone();
         let host = site.as_ref().map_or(host, |site| site.host.clone());
         let placed = site.as_ref().map_or(&supervised.ticket, |site| &site.ticket).clone();
         // A root's background commands are still wanted for its next prompt.

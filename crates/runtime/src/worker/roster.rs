@@ -2,13 +2,14 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use fleet_agent::Input;
 use fleet_bus::Mailbox;
 use fleet_protocol::{Address, AgentId, Halt, Mail, Outcome, ScopeId, Ticket};
 use fleet_telemetry::{log, metrics};
+use parking_lot::Mutex;
 use ractor::{Actor, ActorId, ActorRef, SpawnErr};
 use tokio::task::JoinSet;
 use tokio_util::{

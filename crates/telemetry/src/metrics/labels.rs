@@ -1,8 +1,8 @@
 //! Labels, and a bound on the values that submitters can give them.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::collections::HashSet;
 
-use crate::locked;
+use parking_lot::Mutex;
 
 const MOST_NAMES: usize = 50;
 const LONGEST_NAME: usize = 128;
@@ -20,7 +20,7 @@ pub(super) struct Names(Mutex<HashSet<String>>);
 impl Names {
     /// The name, or `other` once there are too many.
     pub(super) fn admit<'a>(&self, name: &'a str) -> &'a str {
-        let mut known = locked(&self.0);
+        let mut known = self.0.lock();
         let has_room = known.len() < MOST_NAMES && name.len() <= LONGEST_NAME;
         if known.contains(name) || has_room && known.insert(name.to_owned()) {
             name

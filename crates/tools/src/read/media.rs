@@ -6,10 +6,10 @@
 use std::error::Error;
 use std::io::Read as _;
 use std::ops::RangeInclusive;
-use std::sync::{Mutex, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fleet_protocol::{Attachment, ToolOutput};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::image::Format;
@@ -31,7 +31,7 @@ pub fn check_image(bytes: &[u8]) -> Result<&'static str, String> {
         return Err(format!("it is over {MAX_IMAGE_FILE_BYTES} bytes"));
     }
     let format = Format::from_signature(bytes).ok_or("it is not a PNG, JPEG, GIF or WebP image")?;
-    let _turn = DECODING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = DECODING.lock();
     format.check(bytes).map_err(|cause| as_clause(&*cause))?;
     Ok(format.media_type())
 }
@@ -85,7 +85,7 @@ fn attach(
         return Err(FileError::TooLarge { path: name, limit }.into());
     }
     let failed = |error| FileError::from_io(&file.path, &error);
-    let _turn = DECODING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = DECODING.lock();
     cancel.check().map_err(failed)?;
     let mut bytes = Vec::with_capacity(file.size as usize);
     file.handle.take(file.size).read_to_end(&mut bytes).map_err(failed)?;

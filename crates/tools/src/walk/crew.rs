@@ -4,9 +4,11 @@
 //! of waiting, and one that keeps finding more starts a helper. Nobody sleeps or spins.
 
 use std::num::NonZeroUsize;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
+
+use parking_lot::Mutex;
 
 /// A worker does this many jobs between attempts to start a helper, so that starting one is cheap by comparison.
 const JOBS_PER_HELPER: usize = 32;
@@ -24,15 +26,11 @@ pub(super) struct Jobs<J>(Mutex<Vec<J>>);
 impl<J> Jobs<J> {
     /// Adds a job for whichever worker is free first.
     pub(super) fn push(&self, job: J) {
-        self.lock().push(job);
+        self.0.lock().push(job);
     }
 
     fn pop(&self) -> Option<J> {
-        self.lock().pop()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<J>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().pop()
     }
 }
 
@@ -76,7 +74,7 @@ fn work<'scope, J: Send, W: FnMut(J, &Jobs<J>)>(
     let mut done = 0;
     while let Some(job) = jobs.pop() {
         if done >= JOBS_PER_HELPER
-            && !jobs.lock().is_empty()
+            && !jobs.0.lock().is_empty()
             && let Some(seat) = Seat::take_if_free()
         {
             done = 0;

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use cap_std::fs::Dir;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use parking_lot::Mutex;
 
 use super::below;
 use crate::limits::MAX_IGNORE_FILE_BYTES;
@@ -53,7 +54,7 @@ impl Ignores {
 }
 
 fn compile(text: String) -> Option<Arc<Gitignore>> {
-    let cache = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let cache = || COMPILED.lock();
     if let Some(rules) = cache().get(&text) {
         return Some(rules.clone());
     }

@@ -4,10 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::fs::Permissions;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, fchown};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use super::Destination;
@@ -54,7 +55,7 @@ pub(crate) fn replace_file(
     drop(file);
 
     {
-        let _turn = RENAMING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = RENAMING.lock();
         cancel.check()?;
         check_unchanged(&folder, name, old)?;
         folder.rename(&draft, &folder, name)?;
