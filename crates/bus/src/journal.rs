@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use bstr::ByteSlice;
 use fleet_protocol::Format;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -45,8 +46,26 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
         name: &str,
         format: Format,
     ) -> Result<(Self, Vec<T>), BusError> {
+        Self::open_after(bus, name, format, Vec::new()).await
+    }
+
+    /// As [`open`](Self::open), for one that is never rewritten and whose first entries have been read already.
+    pub async fn open_after(
+        bus: &dyn Bus,
+        name: &str,
+        format: Format,
+        mut stored: Vec<T>,
+    ) -> Result<(Self, Vec<T>), BusError> {
         let (appender, lines) = bus.claim_journal(name).await?;
-        let (stored, is_empty) = (Tail::new(name, format).decode(&lines)?, lines.is_empty());
+        let mut tail = Tail::new(name, format);
+        match lines.find_iter("\n").nth(stored.len()).filter(|_| !stored.is_empty()) {
+            Some(end) => {
+                tail.lines_read = stored.len() + 1;
+                stored.extend(tail.decode(&lines[end + 1..])?)
+            }
+            None => stored = tail.decode(&lines)?,
+        }
+        let is_empty = lines.is_empty();
         let (entries, writes) = (stored.len(), stored.len());
         Ok((Self { appender, format, is_empty, entries, writes, kind: PhantomData }, stored))
     }
@@ -118,7 +137,7 @@ impl Tail {
 
     fn decode<T: DeserializeOwned>(&mut self, lines: &[u8]) -> Result<Vec<T>, BusError> {
         let mut entries = Vec::new();
-        for text in bstr::ByteSlice::lines(lines) {
+        for text in lines.lines() {
             self.lines_read += 1;
             if self.lines_read > 1 {
                 entries.push(serde_json::from_slice(text).map_err(|cause| BusError::Damaged {

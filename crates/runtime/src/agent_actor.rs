@@ -150,8 +150,10 @@ fn report(
 impl AgentActor {
     /// In a cluster a ticket can be delivered again while its first worker lives, and then the second waits its turn.
     async fn claim_journal(&self) -> Result<(Journal<Record>, Vec<Record>), BusError> {
+        let (Ports { bus, recalled, .. }, agent) = (&self.ports, &self.ticket.agent);
         loop {
-            match Journal::open(&*self.ports.bus, self.ticket.agent.as_str(), AGENT_JOURNAL).await {
+            let known = recalled.lock().remove(agent).unwrap_or_default();
+            match Journal::open_after(&**bus, agent.as_str(), AGENT_JOURNAL, known).await {
                 Err(BusError::Busy(_)) if self.sites.is_some() && !self.draining.is_cancelled() => {
                     tokio::time::sleep(BUSY_DELAY).await
                 }

@@ -140,6 +140,11 @@ impl Fleet {
         self.ports.budget.spend(scope).await
     }
 
+    /// Spares an agent that is about to start the parsing of these, the first records of its journal.
+    pub fn recall(&self, agent: AgentId, records: Vec<Record>) {
+        self.ports.recalled.lock().insert(agent, records);
+    }
+
     /// An agent's journal, which is empty if it never started.
     pub async fn journal(&self, agent: &AgentId) -> Result<Vec<Record>, BusError> {
         read_journal(&*self.ports.bus, agent.as_str(), AGENT_JOURNAL).await

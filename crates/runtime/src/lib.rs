@@ -16,7 +16,7 @@ mod site;
 mod slot;
 mod worker;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 pub use budget::Budget;
 pub use config::{Config, SetupError, Variables};
@@ -26,8 +26,10 @@ use fleet_bus::Bus;
 pub use fleet_coordinator::Unavailable;
 use fleet_model::Model;
 pub use fleet_model::{Endpoint, Provider};
+use fleet_protocol::{AgentId, Record};
 pub use hooks::{Speaker, run_hooks};
 pub use host::{Approval, ApprovalRequest, Approver, HookCallback, Host};
+use parking_lot::Mutex;
 pub use restart::{MAX_DEATHS, MAX_RESTARTS};
 pub use salvage::Salvager;
 pub use site::{Keeper, Site, Sites, Unplaced};
@@ -41,6 +43,8 @@ struct Ports {
     model: Arc<Model>,
     catalog: Arc<Catalog>,
     host: Arc<Host>,
+    /// The journals that were read before their agents started.
+    recalled: Arc<Mutex<HashMap<AgentId, Vec<Record>>>>,
 }
 
 impl Ports {
@@ -57,6 +61,7 @@ impl Ports {
             model: model.into(),
             catalog: config.catalog.clone(),
             host: host.into(),
+            recalled: Arc::default(),
         }
     }
 }

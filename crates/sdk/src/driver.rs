@@ -58,8 +58,10 @@ impl Driver {
         projection.recall(&past.journal);
         let info = describe(&past.session, &spec, &settings, &mcp, fleet.catalog());
         let controls = Controls::new(spec, info, models, fleet.mailer());
+        let start = Some(if past.journal.is_empty() { "startup" } else { "resume" });
+        fleet.recall(past.session.clone(), past.journal);
         let driver = Self {
-            start: Some(if past.journal.is_empty() { "startup" } else { "resume" }),
+            start,
             session: past.session,
             controls: controls.clone(),
             stream_events: options.include_partial_messages,

@@ -32,3 +32,16 @@ async fn a_damaged_or_newer_journal_is_refused_and_left_alone() {
         assert_eq!(fs::read_to_string(&path).unwrap(), content);
     }
 }
+
+#[tokio::test]
+async fn what_was_read_before_a_claim_is_not_parsed_again_unless_it_has_gone() {
+    let folder = tempfile::tempdir().unwrap();
+    let bus = fleet_bus::EmbeddedBus::open(folder.path()).unwrap();
+    let open = async |known| {
+        fleet_bus::Journal::open_after(&bus, "j", crate::FORMAT, known).await.unwrap()
+    };
+    open(vec![9]).await.0.append(&[1, 2]).await.unwrap();
+    assert_eq!(open(vec![9]).await.1, [9, 2]);
+    assert_eq!(open(vec![9, 9]).await.1, [9, 9]);
+    assert_eq!(open(vec![9, 9, 9]).await.1, [1, 2]);
+}
