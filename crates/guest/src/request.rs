@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::tree::Stamp;
 
 /// Both sides must have the same. The last number counts changes to the requests.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
 
 /// How long either side waits for a sign of life before it gives the container up.
 pub const LEASE: Duration = Duration::from_secs(60);
@@ -49,6 +49,8 @@ pub enum Request {
     Resolve(Vec<OsString>),
     /// Runs a tool: its `ToolOutput`, and after a command its [`Aftermath`].
     Call(Box<Call>),
+    /// Runs a tool that writes one file, which is in this folder: its `ToolOutput`, and then as a `Pull` of that file.
+    Write(Box<Call>, PathBuf, OsString),
     /// Kills an agent's background commands: `()`.
     Release(AgentId),
     /// Runs a hook's command with this input: a `Result` of a [`HookEnd`].

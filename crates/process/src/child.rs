@@ -14,6 +14,7 @@ use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use crate::family::Family;
+use crate::proc;
 use crate::watchdog::Watchdog;
 
 /// Starts the name of the variable that marks a command's descendants. Each command has a name of its own,
@@ -91,8 +92,8 @@ impl GuardedChild {
 
     /// Whether it is alive and in the folder that now has this real path. False without Linux's `/proc`.
     pub fn is_in(&self, folder: &Path) -> bool {
-        let link = self.child.id().map(|id| std::fs::read_link(format!("/proc/{id}/cwd")));
-        link.is_some_and(|link| link.is_ok_and(|path| path == folder))
+        let link = self.child.id().and_then(|id| proc::read_link(&format!("{id}/cwd")));
+        link.is_some_and(|path| path == folder)
     }
 
     /// Takes all three standard streams, which must have been set to `Stdio::piped()`.

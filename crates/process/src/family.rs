@@ -1,10 +1,11 @@
 //! Finds and kills all that one command started. Without Linux's `/proc` that is its process group only.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
+
+use crate::proc;
 
 /// How often to look again for processes that are still dying or multiplying.
 const MAX_SWEEPS: usize = 200;
@@ -83,8 +84,7 @@ impl Family {
             (next..=last).for_each(&mut visit);
             next = last + 1;
         }
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).for_each(visit);
+        proc::process_ids().for_each(visit);
     }
 
     fn kinship(&self, id: i32) -> Kinship {
@@ -93,7 +93,7 @@ impl Family {
         if before.session == self.leader.as_raw() {
             return Kinship::Member;
         }
-        let Ok(variables) = fs::read(format!("/proc/{id}/environ")) else {
+        let Some(variables) = proc::read(&format!("{id}/environ")) else {
             return Kinship::Stranger;
         };
         if variables.split(|byte| *byte == 0).any(|entry| entry.starts_with(self.marker.as_bytes()))
@@ -111,7 +111,7 @@ impl Family {
 }
 
 fn newest_id() -> Option<i32> {
-    fs::read_to_string("/proc/sys/kernel/ns_last_pid").ok()?.trim().parse().ok()
+    str::from_utf8(&proc::read("sys/kernel/ns_last_pid")?).ok()?.trim().parse().ok()
 }
 
 /// Some fields of `/proc/ID/stat`.
@@ -128,7 +128,7 @@ struct Stat {
 
 impl Stat {
     fn read(id: i32) -> Option<Self> {
-        let bytes = fs::read(format!("/proc/{id}/stat")).ok()?;
+        let bytes = proc::read(&format!("{id}/stat"))?;
         let text = String::from_utf8_lossy(&bytes);
         // The second field is the program's name in brackets, which may hold anything.
         let fields: Vec<&str> = text.rsplit_once(')')?.1.split_whitespace().collect();

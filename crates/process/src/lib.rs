@@ -7,8 +7,10 @@
 mod child;
 mod environment;
 mod family;
+mod proc;
 mod watchdog;
 
 pub use child::{Ending, GuardedChild, MARKER_PREFIX};
 pub use environment::{Environment, is_credential};
+pub use proc::process_ids;
 pub use watchdog::forgo_watchdogs;

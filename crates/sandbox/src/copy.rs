@@ -13,17 +13,25 @@ use std::{
 };
 
 use fleet_guest::{
-    Channel, Extent, Request, Sink,
+    Call, Extent, Request,
     tree::{Selection, Tree},
 };
-use fleet_protocol::{AgentId, Sandboxing};
+use fleet_protocol::{AgentId, Sandboxing, ToolOutput};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::{
-    SandboxError, blocking, container::Container, error::could_not, git::Git, history::History,
-    landing::Landing, protection::Protection, sandboxes::Shared, worktree::Worktree,
+    SandboxError,
+    container::Container,
+    error::could_not,
+    git::Git,
+    history::History,
+    landing::Landing,
+    protection::Protection,
+    sandboxes::Shared,
+    transfer::{land, pull, push},
+    worktree::Worktree,
 };
 
 /// How often a container tries to join a copy whose other containers keep going away.
@@ -215,6 +223,39 @@ impl WorkspaceCopy {
         self.exchange_in(&mut *self.state.lock().await, extent, held, both_ways).await
     }
 
+    /// Runs a tool that writes `file` and brings that back, in one round trip. A call that this member cannot make so is given
+    /// back. The future must not be dropped.
+    pub(crate) async fn write(
+        &self,
+        member: &Container,
+        call: Box<Call>,
+        file: &Path,
+    ) -> Result<(ToolOutput, Vec<String>), Box<Call>> {
+        let state = &mut *self.state.lock().await;
+        let place = self.folders.iter().position(|folder| file.starts_with(folder));
+        let may_send =
+            |keeper: &mut Container| keeper.name == member.name && self.kind != Sandboxing::Scratch;
+        let Some((place, keeper)) =
+            place.and_then(|place| Some((place, state.keeper.take_if(may_send)?)))
+        else {
+            return Err(call);
+        };
+        let answered = async {
+            let mut channel = keeper
+                .open(&Request::Write(call, self.folders[place].clone(), file.into()))
+                .await?;
+            Ok((channel.receiver.receive().await?, channel))
+        };
+        let (output, channel) = match answered.await {
+            Ok(answered) => answered,
+            Err(error) => return Ok((keeper.explain("answer", &error).into(), Vec::new())),
+        };
+        let (mut notes, landed) = land(&keeper, Ok(channel), state.landings[place].clone()).await;
+        let outcome = landed.and(self.note_omissions(&notes));
+        state.conclude(keeper, outcome, &mut notes);
+        Ok((output, notes))
+    }
+
     /// Whether all that this member has sent has been applied, and it is the one that sends.
     pub(crate) async fn is_kept_by(&self, member: &Container) -> bool {
         self.state.lock().await.keeper.as_ref().is_some_and(|keeper| keeper.name == member.name)
@@ -265,70 +306,33 @@ impl WorkspaceCopy {
             outcome = outcome.and(pulled);
         }
         notes.extend(commits.into_iter().flatten().filter(|_| keeper.is_alive()));
-        if let Some(worktree) = &self.worktree {
-            outcome =
-                outcome.and(worktree.omit(&notes).map_err(could_not("note what a patch lacks")));
-        }
+        outcome = outcome.and(self.note_omissions(&notes));
         if both_ways && outcome.is_ok() {
             outcome = self.push_all(&keeper, state, &mut notes).await;
         }
+        state.conclude(keeper, outcome, &mut notes);
+        notes
+    }
+
+    fn note_omissions(&self, notes: &[String]) -> Result<(), SandboxError> {
+        let noted = self.worktree.as_ref().map_or(Ok(()), |worktree| worktree.omit(notes));
+        noted.map_err(could_not("note what a patch lacks"))
+    }
+}
+
+impl State {
+    /// After a failure no member knows what was last agreed.
+    fn conclude(
+        &mut self,
+        keeper: Container,
+        outcome: Result<(), SandboxError>,
+        notes: &mut Vec<String>,
+    ) {
         match outcome {
-            Ok(()) => state.keeper = Some(keeper),
+            Ok(()) => self.keeper = Some(keeper),
             Err(error) => {
                 notes.push(format!("The latest changes may not have been copied: {error}."))
             }
         }
-        notes
     }
-}
-
-/// Has `send` write changes for a folder of the container.
-pub(crate) async fn push<T: Send + 'static>(
-    to: &Container,
-    folder: &Path,
-    send: impl FnOnce(&mut io::BufWriter<Sink>) -> io::Result<T> + Send + 'static,
-) -> Result<T, SandboxError> {
-    let pushed = async {
-        let Channel { sender, mut receiver } = to.open(&Request::Push(folder.to_owned())).await?;
-        let sent = blocking(move || send(&mut sender.blocking())).await;
-        match sent {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
-            // If the container stopped reading, it says why.
-            sent => match receiver.receive::<Result<(), String>>().await? {
-                Ok(()) => sent,
-                Err(cause) => {
-                    Err(io::Error::other(format!("{cause:.300}; is --sandbox-disk large enough?")))
-                }
-            },
-        }
-    };
-    pushed.await.map_err(|error| to.explain("copy the workspace in", &error))
-}
-
-async fn pull(
-    from: &Container,
-    folder: &Path,
-    request: Request,
-    landing: Arc<Mutex<Landing>>,
-    is_new_keeper: bool,
-) -> (Vec<String>, Result<(), SandboxError>) {
-    let mut notes = Vec::new();
-    let pulled = async {
-        if is_new_keeper {
-            let agreed = landing.lock().versions();
-            let mut channel = from.open(&Request::Adopt(folder.to_owned())).await?;
-            channel.sender.send_list(&agreed).await?;
-            channel.receiver.receive::<()>().await?;
-        }
-        let channel = from.open(&request).await?;
-        let taken;
-        (taken, notes) = blocking(move || {
-            let mut notes = Vec::new();
-            Ok((landing.lock().pull(&mut channel.receiver.blocking(), &mut notes), notes))
-        })
-        .await?;
-        taken
-    };
-    let pulled = pulled.await.map_err(|error| from.explain("read the workspace's changes", &error));
-    (notes, pulled)
 }

@@ -20,6 +20,7 @@ mod protection;
 mod proxy;
 mod sandbox;
 mod sandboxes;
+mod transfer;
 mod worktree;
 
 use std::io;

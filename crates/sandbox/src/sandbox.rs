@@ -163,11 +163,27 @@ impl Sandbox {
 
     /// Runs a tool. Dropping the future stops it.
     pub async fn run(&self, call: Call) -> ToolOutput {
-        self.call(call).await.0
+        self.call(call.into()).await.0
     }
 
     /// Runs a tool that may write, and then [brings back](Self::bring_back) what it wrote.
     pub async fn run_writing(&self, call: Call, written: Option<PathBuf>) -> ToolOutput {
+        let mut call = Box::new(call);
+        if let (Some(file), Some(member)) =
+            (written.clone(), self.running().filter(Container::is_alive))
+        {
+            let me = self.clone();
+            let write = async move {
+                let (output, notes) = me.copy.write(&member, call, &file).await?;
+                me.remember(notes);
+                Ok(output)
+            };
+            match self.copy.shared.tasks.spawn(Box::pin(write)).await {
+                Ok(Ok(output)) => return output,
+                Ok(Err(unsent)) => call = unsent,
+                Err(error) => return could_not("run the tool")(error).into(),
+            }
+        }
         let (output, is_in_step) = self.call(call).await;
         if !is_in_step {
             self.bring_back(written).await;
@@ -176,10 +192,10 @@ impl Sandbox {
     }
 
     /// Also says whether there is surely nothing to bring back, which spares most commands a round trip.
-    async fn call(&self, call: Call) -> (ToolOutput, bool) {
+    async fn call(&self, call: Box<Call>) -> (ToolOutput, bool) {
         let ran = async {
             let container = self.container().await?;
-            let (output, aftermath) = container.ask(&Request::Call(call.into())).await?;
+            let (output, aftermath) = container.ask(&Request::Call(call)).await?;
             let Some(Aftermath { held, still }) = aftermath else { return Ok((output, false)) };
             let is_still =
                 held.is_empty() && self.copy.folders.iter().all(|folder| still.contains(folder));

@@ -21,13 +21,14 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     Engine, Sandbox, SandboxError,
     blueprint::check_folders,
-    copy::{WorkspaceCopy, push},
+    copy::WorkspaceCopy,
     engine::Image,
     error::could_not,
     git::Git,
     guest_program,
     plan::Plan,
     protection::Protection,
+    transfer::push,
     worktree::{self, Worktree},
 };
 

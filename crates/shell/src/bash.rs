@@ -11,7 +11,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::interpreter::Interpreter;
 use crate::launch::{Launch, Recipe};
 use crate::limits::{DEFAULT_TIMEOUT_MS, MAX_COMMAND_BYTES};
 use crate::log::Log;
@@ -124,7 +123,7 @@ impl Bash {
 
     fn recipe(&self, state: &State, root: &Path) -> Recipe {
         Recipe {
-            interpreter: Interpreter::find(&self.0.environment),
+            interpreter: self.0.interpreter.clone(),
             folder: state.folder.as_deref().unwrap_or(root).to_owned(),
             environment: state.environment(&self.0.environment),
         }

@@ -50,19 +50,28 @@ impl Interpreter {
     /// script is one line, so that the shell's messages give the command's own line numbers.
     pub(crate) fn wrapper(&self) -> String {
         // Commands use descriptors 3 to 9. `sh` has no others, but moves one to safety while it is closed.
-        let (read, report, hide_report) = match self {
-            Self::Bash(_) => ("IFS= read -r -d '' __fleet_command; SECONDS=0", 213, ""),
-            Self::Posix => ("__fleet_command=$(command -p cat)", 9, "9>&-"),
+        // Bash opens what it can while it waits, and without `-N` it would read a byte at a time.
+        let (read, report, nowhere, hide_report) = match self {
+            Self::Bash(_) => (
+                "exec 212<&0 </dev/null 214>/dev/null; \
+                 IFS= read -r -N 999999999 -u 212 __fleet_command; exec 212<&-; SECONDS=0",
+                213,
+                "&214",
+                "",
+            ),
+            Self::Posix => {
+                ("__fleet_command=$(command -p cat); exec </dev/null", 9, "/dev/null", "9>&-")
+            }
         };
         format!(
             "{read}; case $__fleet_command in *{END_MARK}) ;; *) exit 125;; esac; \
-             exec {report}>&2 2>&1 </dev/null; __fleet_code=; \
+             exec {report}>&2 2>&1; __fleet_code=; \
              __fleet_report() {{ set +eux; command printf '\\0%s\\0' \"$PWD\"; \
                command pwd -P; command printf '\\0'; \
                command export -p && command printf '\\0'; }}; \
-             trap '{{ [ -n \"$__fleet_code\" ] || __fleet_report >&{report}; }} 2>/dev/null' EXIT; \
+             trap '{{ [ -n \"$__fleet_code\" ] || __fleet_report >&{report}; }} 2>{nowhere}' EXIT; \
              eval \" ${{__fleet_command%{END_MARK}}}\" {hide_report}; \
-             {{ __fleet_code=$?; __fleet_report >&{report}; }} 2>/dev/null; exit \"$__fleet_code\""
+             {{ __fleet_code=$?; __fleet_report >&{report}; }} 2>{nowhere}; exit \"$__fleet_code\""
         )
     }
 }

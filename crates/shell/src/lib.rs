@@ -31,6 +31,7 @@ pub use state::working_folder;
 #[derive(Clone)]
 pub struct Shell {
     environment: Environment,
+    interpreter: interpreter::Interpreter,
     output_dir: Arc<Path>,
     jobs: Arc<jobs::Jobs>,
     spare: Option<Arc<spare::Spare>>,
@@ -39,7 +40,14 @@ pub struct Shell {
 impl Shell {
     /// Commands start with `environment`. Long output goes to `output_dir`, which is created when first needed.
     pub fn new(environment: Environment, output_dir: PathBuf) -> Self {
-        Self { environment, output_dir: output_dir.into(), jobs: Arc::default(), spare: None }
+        let interpreter = interpreter::Interpreter::find(&environment);
+        Self {
+            environment,
+            interpreter,
+            output_dir: output_dir.into(),
+            jobs: Arc::default(),
+            spare: None,
+        }
     }
 
     /// After each command, starts the shell for the next. That suits one agent, as a process is then always waiting.

@@ -27,8 +27,8 @@ use tokio::{
 
 use self::folders::Folders;
 use crate::{
-    Aftermath, Call, Channel, Connection, End, Greeting, HookEnd, LEASE, PROXY_ADDRESS, Request,
-    Resolved, SCRATCH, VERSION,
+    Aftermath, Call, Channel, Connection, End, Extent, Greeting, HookEnd, LEASE, PROXY_ADDRESS,
+    Request, Resolved, SCRATCH, VERSION,
     tree::{Stamp, held_files},
 };
 
@@ -91,6 +91,8 @@ async fn answer_all(
 
 struct Server {
     root: PathBuf,
+    /// The root is a mount point, so it stays the same folder. The second obeys ignore files.
+    workspaces: [Workspace; 2],
     environment: Environment,
     toolbox: Toolbox,
     folders: Folders,
@@ -120,7 +122,8 @@ impl Server {
             tasks.spawn(relay_all(TcpListener::bind(PROXY_ADDRESS).await?, connection.clone()));
         }
         let toolbox = toolbox(environment.clone());
-        Ok(Self { root, environment, toolbox, folders: Folders::default() })
+        let workspaces = [Workspace::open(&root, false)?, Workspace::open(&root, true)?];
+        Ok(Self { root, workspaces, environment, toolbox, folders: Folders::default() })
     }
 
     async fn answer(&self, mut channel: Channel) -> io::Result<()> {
@@ -137,6 +140,12 @@ impl Server {
                     let aftermath =
                         || Aftermath { held: held_files(), still: self.folders.still() };
                     sender.send(&(output, is_command.then(aftermath))).await
+                }
+                Request::Write(call, folder, file) => {
+                    sender.send(&self.call(*call).await.unwrap_or_else(ToolOutput::failed)).await?;
+                    self.folders
+                        .send_changes(folder, Extent::Only(file), Vec::new(), channel.sender)
+                        .await
                 }
                 Request::Release(agent) => {
                     self.toolbox.release(&agent);
@@ -169,9 +178,8 @@ impl Server {
 
     async fn call(&self, call: Call) -> Result<ToolOutput, String> {
         let grants: Vec<_> = call.grants.into_iter().map(PathBuf::from).collect();
-        let mut workspace = Workspace::open(&self.root, call.honour_ignore_files)
-            .map_err(|error| format!("The workspace cannot be opened: {error}."))?
-            .with_directories(&grants);
+        let mut workspace =
+            self.workspaces[usize::from(call.honour_ignore_files)].with_directories(&grants);
         if let Some((permissions, home)) = call.hiding {
             let policy = Policy::compile(&permissions, Places { root: self.root.clone(), home })
                 .map_err(|error| error.to_string())?;

@@ -10,14 +10,11 @@ use std::{
 
 /// The files that this container's processes have mapped for writing, or have open through a link that has gone.
 pub fn held_files() -> Vec<OsString> {
-    let mut held = BTreeSet::new();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let id = entry.file_name().to_str().and_then(|name| name.parse::<u32>().ok());
-        if id.is_some_and(|id| id != 1 && id != std::process::id()) {
-            held.extend(mapped(&entry.path()).into_iter().chain(unlinked(&entry.path())));
-        }
-    }
-    held.into_iter().collect()
+    let own = [1, std::process::id().cast_signed()];
+    let others = fleet_process::process_ids().filter(|id| !own.contains(id));
+    let folders = others.map(|id| Path::new("/proc").join(id.to_string()));
+    let held = folders.flat_map(|it| mapped(&it).into_iter().chain(unlinked(&it)));
+    BTreeSet::from_iter(held).into_iter().collect()
 }
 
 fn mapped(process: &Path) -> Vec<OsString> {

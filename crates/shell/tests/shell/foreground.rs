@@ -105,3 +105,12 @@ async fn dropping_a_call_kills_its_command() {
     };
     assert!(!is_running(&id));
 }
+
+#[tokio::test]
+async fn a_command_arrives_byte_for_byte() {
+    let text = "\u{1}a\u{7f}\\ \t\n\r é\u{1}\u{1}".repeat(500);
+    for mut agent in Agent::in_both_shells() {
+        agent.bash(&format!("printf %s '{text}' >copy")).await;
+        assert_eq!(std::fs::read_to_string(agent.root.join("copy")).unwrap(), text);
+    }
+}
