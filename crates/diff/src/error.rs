@@ -11,6 +11,9 @@ pub enum PatchError {
     /// It is text, but no line of it starts a diff.
     #[error("no diff was found from line 1 to the end; give the output of `git diff` or `diff -u`")]
     NoDiff,
+    /// It is a mail that cannot be decoded.
+    #[error("the mail cannot be decoded ({0}); save the patch in it as a file")]
+    BadMail(String),
     /// One line cannot be read as it stands.
     #[error("line {line} of the patch: {flaw}")]
     Malformed {

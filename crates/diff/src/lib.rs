@@ -8,6 +8,7 @@ mod error;
 mod file;
 mod git_section;
 mod hunk;
+mod mail;
 mod names;
 mod notice;
 mod patch;
@@ -33,6 +34,7 @@ pub fn parse_patch(bytes: &[u8]) -> Result<Vec<FileDiff>, PatchError> {
         return Err(PatchError::TooLarge);
     }
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = mail::decoded(&text)?.map_or(text, Into::into);
     if text.matches('\n').count() > MAX_LINES {
         return Err(PatchError::TooLarge);
     }

@@ -2,6 +2,7 @@
 
 mod content;
 mod git;
+mod mails;
 mod other_tools;
 mod properties;
 mod refusals;

@@ -13,6 +13,8 @@ const SEEDS: &[&[u8]] = &[
       literal 1\nIcmZPo000310RR91\n\ndiff --git a/l b/l\ndeleted file mode 120000\n-- \n2.40\n",
     b"diff -ru v1/a v2/a\n--- v1/a\t2020-01-01 00:00:00\n+++ /dev/null\n@@ -1 +0,0 @@\n-a\n\
       Binary files v1/b and v2/b differ\nSubmodule lib 0123abc..4567def:\n  > x\n",
+    b"Content-Type: multipart/mixed; boundary=x\n\n--x\nContent-Transfer-Encoding: quoted-printable\n\n\
+      --- a\n+++ a\n@@ -1 +1 @@\n-a=3D=\n1\n+b\n--x\nContent-Type: message/rfc822\n\nTo: a\n\nb\n--x--\n",
     b"Index: a\n=====\n--- a\t(revision 1)\n+++ a\t(working copy)\n@@ -1 +1 @@\n-a\n+b\n\n\
       Property changes on: a\n____\nAdded: svn:executable\n## -0,0 +1 ##\n+*\n",
 ];
