@@ -60,3 +60,17 @@ fn runs_and_books_outlast_clocks_that_jump_and_disagree() {
     let books = api.standing("fleet");
     assert_eq!((nanos(&books["spent_usd"]), &books["open_holds"]), (model.bill(), &json!(0)));
 }
+
+#[test]
+fn a_server_that_starts_with_its_clock_years_ahead_deletes_nothing() {
+    let (model, nats) = (crate::support::replying([Reply::text("Done.")]), NatsServer::start(""));
+    let url = format!("--nats={}", nats.url());
+    let mut runs = Vec::new();
+    for clock in ["+0", "+3y"].map(Clock::at) {
+        let server =
+            clock.start(&model, &["serve", "--listen=127.0.0.1:0", &url, "--lease-secs=4"]);
+        let (api, _worker) = (server.api(), clock.start(&model, &["worker", &url]));
+        runs.push(api.submit("Go", json!({})));
+        runs.iter().rev().for_each(|run| assert_eq!(api.result(run)["subtype"], "success"));
+    }
+}

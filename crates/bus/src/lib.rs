@@ -68,7 +68,7 @@ pub enum BusError {
     LeaseLost,
     /// The disk said no.
     #[error(
-        "cannot use {path}: {cause}; make it writable, or set FLEET_STATE_DIR to another folder"
+        "cannot use {path}: {cause}; it must be writable and have room, or set FLEET_STATE_DIR to another folder"
     )]
     Storage {
         /// The file or folder.
@@ -132,9 +132,16 @@ pub trait Appender: Send + Sync {
 }
 
 /// The time as counted from now on. Whatever deletes by age goes by it, so that a clock that jumps ahead makes nothing old.
-pub fn steady_clock() -> impl Fn() -> Moment {
+///
+/// A clock that starts far past the `last_change` that was stored may be wrong too, and is given time to be put right.
+pub fn steady_clock(last_change: Moment) -> impl Fn() -> Moment {
+    const DAY_MS: u64 = 86_400_000;
     let (began, stopwatch) = (now(), std::time::Instant::now());
-    move || began.after(stopwatch.elapsed().as_millis() as u64)
+    move || {
+        let passed = stopwatch.elapsed().as_millis() as u64;
+        let believed = if passed < DAY_MS { began.min(last_change.after(DAY_MS)) } else { began };
+        believed.after(passed)
+    }
 }
 
 /// What actors share. [`Journal`] and [`Service`] give the methods on bytes their types.

@@ -105,7 +105,7 @@ impl Office {
 
     /// What could not be deleted is tried again.
     async fn expire(&self, link: &Link) -> Infallible {
-        let steady_now = steady_clock();
+        let steady_now = steady_clock(self.with(|cases| cases.inherited_at).await);
         loop {
             let counted = steady_now();
             for reviews in self.with(|cases| cases.expired(EXPIRED_AT_ONCE, counted)).await {

@@ -13,7 +13,9 @@ const AT_ONCE: usize = 100;
 
 /// Ends only with the office. A run that could not be deleted is tried again.
 pub(crate) async fn enforce(bus: &dyn Bus, desk: &Desk) {
-    let steady_now = steady_clock();
+    let Some(steady_now) = desk.with_book(|book| book.inherited_at).await.map(steady_clock) else {
+        return;
+    };
     loop {
         let at_latest = steady_now();
         let Some(expired) = desk.with_book(move |book| book.expire(AT_ONCE, at_latest)).await

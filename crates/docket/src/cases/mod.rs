@@ -45,6 +45,8 @@ pub(crate) struct Cases {
     pub(crate) passages: Vec<Passage>,
     /// How many there have been.
     pub(crate) version: u64,
+    /// The last change before this keeper took over.
+    pub(crate) inherited_at: Moment,
     policy: Policy,
     watching: BTreeMap<String, Moment>,
     reviews: BTreeMap<u64, Review>,
@@ -75,6 +77,7 @@ impl Cases {
         let mut cases = Self { now, policy, ..Self::default() };
         // The last keeper may have died with the spans of its last changes.
         let latest = stored.iter().filter_map(Change::review).map(|review| review.updated).max();
+        cases.inherited_at = latest.unwrap_or(now);
         let unsure = fleet_telemetry::unsure_since(latest.unwrap_or_default());
         for change in &stored {
             let recent = change.review().filter(|it| it.trace.is_some() && it.updated >= unsure);

@@ -67,6 +67,8 @@ struct Lane {
 /// A method that answers a service takes that service's question as its one argument: see [`Link`](crate::Link).
 pub(crate) struct Book {
     pub(crate) now: Moment,
+    /// The last change before this coordinator took over.
+    pub(crate) inherited_at: Moment,
     pub(crate) changes: Vec<Change>,
     pub(crate) effects: Vec<Effect>,
     pub(crate) configured: Option<Limit>,
@@ -96,6 +98,7 @@ impl Book {
     ) -> Self {
         let mut book = Self {
             now,
+            inherited_at: now,
             changes: Vec::new(),
             effects: Vec::new(),
             configured: None,
@@ -114,7 +117,8 @@ impl Book {
             workers: HashMap::new(),
         };
         stored.iter().for_each(|change| book.apply(change));
-        let latest = book.runs.values().map(|run| run.updated).max().unwrap_or_default();
+        let latest = book.runs.values().map(|run| run.updated).max().unwrap_or(now);
+        book.inherited_at = latest;
         for run in book.runs.values().filter(|run| latest.since(run.updated) < LAST_WORDS_MS) {
             let ended = run.conclusions.len().checked_sub(1);
             book.effects.extend(ended.map(|attempt| Effect::Close(run.scope().part(attempt))));
