@@ -80,6 +80,7 @@ fn limits_tokens_and_the_pause_are_changed_and_shown() {
         words("budget set team:web 12.5 --period day")
             .contains("team:web day $12.50 $0.00 $0.00 $0.00 $12.50")
     );
+    assert!(fleet("budget unset team:web").stderr.contains("--period"));
     assert!(!words("budget unset team:web --period day").contains("$12.50"));
     let paces = fleet("budget pace haiku 60 --json").json(0)["calls_per_minute"].take();
     assert_eq!(Vec::from_iter(paces.as_object().unwrap().values()), [&json!(60)]);

@@ -76,7 +76,7 @@ fn without_the_fleets_leave_nothing_is_spent() {
     refuses(&Api::new(&admin.url, ""), "FLEET_TOKEN");
     refuses(&admin.as_new("viewer", "web"), "member");
     server.kill();
-    refuses(&admin, "cannot reach the fleet");
+    refuses(&admin, "FLEET_URL is not available");
     assert_eq!(model.calls().len(), 0);
 }
 

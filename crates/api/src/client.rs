@@ -29,7 +29,7 @@ pub enum ClientError {
     #[error("{0}")]
     Setup(String),
     /// Nothing answered as a fleet does.
-    #[error("cannot reach the fleet at FLEET_URL: {0}")]
+    #[error("the fleet at FLEET_URL is not available: {0}")]
     Unreachable(String),
     /// The fleet said no, with this status.
     #[error("{1}")]

@@ -23,7 +23,9 @@ pub enum PullError {
     #[error(transparent)]
     Settings(#[from] SettingsError),
     /// The state folder cannot be used.
-    #[error("cannot use {0}: {1}; make it writable, or set FLEET_STATE_DIR to another folder")]
+    #[error(
+        "cannot use {0}: {1}; it must be writable and have room, or set FLEET_STATE_DIR to another folder"
+    )]
     State(PathBuf, io::Error),
     /// Another review that shares the state folder has this pull request.
     #[error("another review of this pull request is running")]

@@ -39,7 +39,9 @@ pub enum ReviewError {
     #[error(transparent)]
     NoPrice(#[from] NoPrice),
     /// The reviewers' copy of the code cannot be made.
-    #[error("cannot prepare {0}: {1}; make it writable, or set FLEET_STATE_DIR to another folder")]
+    #[error(
+        "cannot prepare {0}: {1}; it must be writable and have room, or set FLEET_STATE_DIR to another folder"
+    )]
     Checkout(PathBuf, io::Error),
     /// The ledger cannot be reached.
     #[error(transparent)]

@@ -285,14 +285,16 @@ impl Landing {
             self.shelf("kept").display()
         );
         let (cause, kept) = match refusal {
-            Refusal::Conflict => ("changed there meanwhile".to_owned(), kept.as_str()),
+            Refusal::Conflict => {
+                ("changed there meanwhile, or never copied".to_owned(), kept.as_str())
+            }
             Refusal::Protected => {
                 ("protected, as your git, its hooks or Fleet may run or obey it".to_owned(), &*kept)
             }
             Refusal::Dangling => {
                 ("a link that does not lead to a copied file or folder".to_owned(), &*kept)
             }
-            Refusal::Failed(cause) => (cause.clone(), ""),
+            Refusal::Failed(cause) => (cause.clone(), &*kept),
             Refusal::LeftOut => (why_left_out(), ""),
             Refusal::NoRoom => ("over the sandbox's limit on disk".to_owned(), ""),
         };

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::{Server, access::Caller, connections::READ_TIME, problem::Problem};
 
-/// Longer than an election takes.
+/// Longer than an election takes. Forges give a webhook up after 5 to 30 s, and do not try again.
 const PATIENCE: Duration = Duration::from_secs(25);
 
 const JSON: &str = "application/json";
@@ -94,13 +94,8 @@ impl Routes {
         self.describe::<I>(&route, gives);
         let Route(method, path, role, _) = route;
         let answer = move |State(server), request| async move {
-            let answering = Box::pin(async move {
-                let (caller, input) = read(server, role, request).await?;
-                handler(caller, input).await
-            });
-            tokio::time::timeout(PATIENCE, answering)
-                .await
-                .unwrap_or(Err(Problem::no_coordinator()))
+            let (caller, input) = Box::pin(read(server, role, request)).await?;
+            patiently(handler(caller, input)).await
         };
         let filter = MethodFilter::try_from(method).expect("routes use the common methods");
         Self { router: self.router.route(path, on(filter, answer)), ..self }
@@ -162,6 +157,13 @@ impl Routes {
     }
 }
 
+/// For work that needs the coordinator. A slow body is no sign that there is none, so it is read outside this.
+pub(crate) async fn patiently<T>(
+    work: impl Future<Output = Result<T, Problem>>,
+) -> Result<T, Problem> {
+    tokio::time::timeout(PATIENCE, Box::pin(work)).await.unwrap_or(Err(Problem::no_coordinator()))
+}
+
 pub(crate) async fn read_body(body: Body) -> Result<Bytes, Problem> {
     let limit = format!("a body has at most {} MiB", MAX_BODY_BYTES >> 20);
     let read = tokio::time::timeout(READ_TIME, axum::body::to_bytes(body, MAX_BODY_BYTES)).await;
@@ -179,7 +181,7 @@ async fn read<I: DeserializeOwned>(
     let (mut head, body) = request.into_parts();
     let path = RawPathParams::from_request_parts(&mut head, &()).await.map_err(Problem::bad)?;
     let id = path.iter().map(|(_, id)| id.to_owned()).next().unwrap_or_default();
-    let caller = Caller::admit(server, role, id, head.headers).await?;
+    let caller = patiently(Caller::admit(server, role, id, head.headers)).await?;
     if !has_body(&head.method) {
         return Ok((
             caller,

@@ -15,11 +15,9 @@ use fleet_protocol::parse_choice;
 use crate::{
     Server,
     problem::Problem,
-    routing::{json, read_body},
+    routing::{json, patiently, read_body},
 };
 
-/// Forges give up after 5 to 30 s, and do not try again.
-const PATIENCE: Duration = Duration::from_secs(25);
 const RELINK_DELAY: Duration = Duration::from_millis(50);
 
 impl From<WebhookError> for Problem {
@@ -39,8 +37,7 @@ pub(crate) async fn receive(
     Path(forge): Path<String>,
     request: Request,
 ) -> Result<Response, Problem> {
-    let receipt = tokio::time::timeout(PATIENCE, Box::pin(take(&server, &forge, request))).await;
-    let receipt = receipt.unwrap_or(Err(Problem::no_coordinator()))?;
+    let receipt = Box::pin(take(&server, &forge, request)).await?;
     Ok((StatusCode::ACCEPTED, json(&receipt)).into_response())
 }
 
@@ -55,12 +52,15 @@ async fn take(server: &Server, forge: &str, request: Request) -> Result<Receipt,
     };
     let signal = Signal { key: Some(key), received, ..Signal::of(address, news) };
     // A server has no link while it starts, and loses it with its lease.
-    loop {
-        if let Ok(link) = server.link()
-            && let Ok(receipt) = desk::HEAR.ask(&*link.0, &signal).await
-        {
-            return Ok(receipt?);
+    let telling = async {
+        loop {
+            if let Ok(link) = server.link()
+                && let Ok(receipt) = desk::HEAR.ask(&*link.0, &signal).await
+            {
+                return Ok(receipt?);
+            }
+            tokio::time::sleep(RELINK_DELAY).await;
         }
-        tokio::time::sleep(RELINK_DELAY).await;
-    }
+    };
+    patiently(telling).await
 }

@@ -50,18 +50,15 @@ impl Interpreter {
     /// script is one line, so that the shell's messages give the command's own line numbers.
     pub(crate) fn wrapper(&self) -> String {
         // Commands use descriptors 3 to 9. `sh` has no others, but moves one to safety while it is closed.
-        // Bash opens what it can while it waits, and without `-N` it would read a byte at a time.
-        let (read, report, nowhere, hide_report) = match self {
+        // Without `-N`, Bash would read a byte at a time.
+        let (read, report, hide_report) = match self {
             Self::Bash(_) => (
-                "exec 212<&0 </dev/null 214>/dev/null; \
+                "exec 212<&0 </dev/null; \
                  IFS= read -r -N 999999999 -u 212 __fleet_command; exec 212<&-; SECONDS=0",
                 213,
-                "&214",
                 "",
             ),
-            Self::Posix => {
-                ("__fleet_command=$(command -p cat); exec </dev/null", 9, "/dev/null", "9>&-")
-            }
+            Self::Posix => ("__fleet_command=$(command -p cat); exec </dev/null", 9, "9>&-"),
         };
         format!(
             "{read}; case $__fleet_command in *{END_MARK}) ;; *) exit 125;; esac; \
@@ -69,9 +66,9 @@ impl Interpreter {
              __fleet_report() {{ set +eux; command printf '\\0%s\\0' \"$PWD\"; \
                command pwd -P; command printf '\\0'; \
                command export -p && command printf '\\0'; }}; \
-             trap '{{ [ -n \"$__fleet_code\" ] || __fleet_report >&{report}; }} 2>{nowhere}' EXIT; \
+             trap '{{ [ -n \"$__fleet_code\" ] || __fleet_report >&{report}; }} 2>/dev/null' EXIT; \
              eval \" ${{__fleet_command%{END_MARK}}}\" {hide_report}; \
-             {{ __fleet_code=$?; __fleet_report >&{report}; }} 2>{nowhere}; exit \"$__fleet_code\""
+             {{ __fleet_code=$?; __fleet_report >&{report}; }} 2>/dev/null; exit \"$__fleet_code\""
         )
     }
 }

@@ -24,7 +24,9 @@ const HEARTBEAT: Duration = Duration::from_secs(2);
 #[derive(Debug, thiserror::Error)]
 pub enum WorkerError {
     /// Its folder cannot be used.
-    #[error("cannot use {0}: {1}; make it writable, or set FLEET_STATE_DIR to another folder")]
+    #[error(
+        "cannot use {0}: {1}; it must be writable and have room, or set FLEET_STATE_DIR to another folder"
+    )]
     Folder(PathBuf, io::Error),
     /// Its repository cache cannot.
     #[error(transparent)]

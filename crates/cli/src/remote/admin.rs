@@ -62,6 +62,15 @@ impl Remote {
                 self.put("/v1/budget/limits", &limit(which, Some(Dollars(dollars)))).await?
             }
             Some(BudgetChange::Unset(which)) => {
+                let BudgetReport { scopes, .. } = self.fleet.get("/v1/budget").await?;
+                let limited =
+                    scopes.iter().filter(|it| it.scope == which.scope && it.limit_usd.is_some());
+                let periods = Vec::from_iter(limited.map(|it| it.period));
+                if !periods.is_empty() && !periods.contains(&which.period) {
+                    crate::terminal::tell(
+                        "that scope has no limit for this period; name another with --period",
+                    );
+                }
                 self.put("/v1/budget/limits", &limit(which, None)).await?
             }
             Some(BudgetChange::Pace { model, calls_per_minute }) => {

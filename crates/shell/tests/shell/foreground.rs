@@ -114,3 +114,10 @@ async fn a_command_arrives_byte_for_byte() {
         assert_eq!(std::fs::read_to_string(agent.root.join("copy")).unwrap(), text);
     }
 }
+
+#[tokio::test]
+async fn a_command_that_closes_every_spare_descriptor_still_succeeds() {
+    let output =
+        Agent::new().bash("for f in {3..255}; do eval \"exec $f>&-\"; done; echo done").await;
+    assert_eq!(output.text.trim_end(), "done");
+}
