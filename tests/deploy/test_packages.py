@@ -16,24 +16,24 @@ VERSION = run("make", "--silent", "--no-print-directory", "version", cwd=ROOT).s
 COMMIT = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "--message", "Test"]
 
 
-def cargo_install(prefix, *source):
-    build = ["--locked", "--target-dir", TARGET, *BUILDER["CARGO_BUILD"].split()]
+def cargo_install(prefix, target, *source):
+    build = ["--locked", "--target-dir", target, *BUILDER["CARGO_BUILD"].split()]
     run("cargo", "install", *source, "--root", prefix, *build, env=BUILDER)
 
 
 def from_path(prefix):
-    cargo_install(prefix, "--path", ROOT / "crates/cli")
+    cargo_install(prefix, TARGET, "--path", ROOT / "crates/cli")
 
 
 def from_git(prefix):
-    """The same files give the same commit at the same address, so a second run compiles nothing."""
     repository = TARGET / "package-source"
     shutil.rmtree(repository, ignore_errors=True)
     run("git", "init", "--bare", repository)
-    moment = os.environ | dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], "2000-01-01T00:00:00Z")
     for words in [["add", "--all"], COMMIT]:
-        run("git", "--git-dir", repository, "--work-tree", ROOT, *words, cwd=ROOT, env=moment)
-    cargo_install(prefix, "--git", repository.as_uri(), "fleet-cli")
+        run("git", "--git-dir", repository, "--work-tree", ROOT, *words, cwd=ROOT)
+    # In the checkout's own target folder, Cargo would reuse that build and read no file of the clone.
+    cargo_install(prefix, prefix.parent / "build", "--git", repository.as_uri(), "fleet-cli")
+    shutil.rmtree(prefix.parent / "build")
 
 
 def from_archive(prefix):
