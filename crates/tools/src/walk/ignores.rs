@@ -1,6 +1,7 @@
 //! The ignore files that apply in a folder: its own, and those of the folders between it and the root.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -31,6 +32,11 @@ struct IgnoreFile {
 }
 
 impl Ignores {
+    /// Whether a file of this name may be an ignore file. Some file systems ignore case.
+    pub(super) fn reads(name: &OsStr) -> bool {
+        FILE_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known))
+    }
+
     /// Adds the ignore files in `folder`. One that is a link, too large or unreadable hides nothing.
     pub(super) fn load(&mut self, folder: &Dir, path: &Path) {
         for (name, files) in FILE_NAMES.iter().zip(&mut self.0) {

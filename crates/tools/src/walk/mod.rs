@@ -8,9 +8,10 @@ mod gaps;
 mod ignores;
 
 use std::ffi::OsString;
-use std::io;
+use std::iter::{Chain, Fuse};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{io, vec};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, DirEntry, FileType, ReadDir};
@@ -63,9 +64,12 @@ struct Folder {
     ignores: Ignores,
 }
 
+/// The entries that were looked at first, and the rest.
+type Listing = Chain<vec::IntoIter<io::Result<DirEntry>>, Fuse<ReadDir>>;
+
 enum Job {
     Enter { parent: Arc<Folder>, name: OsString },
-    Continue { folder: Arc<Folder>, listing: ReadDir },
+    Continue { folder: Arc<Folder>, listing: Listing },
 }
 
 impl Walk<'_> {
@@ -107,7 +111,7 @@ impl Walk<'_> {
         });
     }
 
-    fn enter(&self, parent: &Folder, name: OsString) -> Option<(Arc<Folder>, ReadDir)> {
+    fn enter(&self, parent: &Folder, name: OsString) -> Option<(Arc<Folder>, Listing)> {
         let (path, depth) = (parent.path.join(&name), parent.depth + 1);
         if depth > MAX_FOLDER_DEPTH {
             self.gaps.add(&path, "nested too deeply");
@@ -117,18 +121,23 @@ impl Walk<'_> {
         self.list(Folder { handle, path, depth, ignores: parent.ignores.clone() })
     }
 
-    fn list(&self, mut folder: Folder) -> Option<(Arc<Folder>, ReadDir)> {
-        let listing = self.or_gap(&folder.path, folder.handle.entries())?;
-        if self.honour_ignore_files {
+    fn list(&self, mut folder: Folder) -> Option<(Arc<Folder>, Listing)> {
+        let mut rest = self.or_gap(&folder.path, folder.handle.entries())?.fuse();
+        let first = Vec::from_iter(rest.by_ref().take(ENTRIES_PER_JOB));
+        // Most folders are small, and their listing saves trying to open each kind of ignore file.
+        let is_rules = |entry: &DirEntry| Ignores::reads(&entry.file_name());
+        if self.honour_ignore_files
+            && (first.len() == ENTRIES_PER_JOB || first.iter().flatten().any(is_rules))
+        {
             folder.ignores.load(&folder.handle, &folder.path);
         }
-        Some((Arc::new(folder), listing))
+        Some((Arc::new(folder), first.into_iter().chain(rest)))
     }
 
     fn visit_some(
         &self,
         folder: &Arc<Folder>,
-        mut listing: ReadDir,
+        mut listing: Listing,
         jobs: &Jobs<Job>,
         visit: &mut impl FnMut(Entry<'_>),
     ) {
