@@ -6,7 +6,7 @@ PROVIDERS := bedrock,vertex
 PYTHON := $(TARGET)/python/tests
 CLAUDE = $(PYTHON)/lib/python*/site-packages/claude_agent_sdk/_bundled/claude
 
-.PHONY: demo test chaos soak fuzz conformance eval test-model lint bench image toolchain
+.PHONY: demo test chaos soak fuzz conformance eval test-model lint bench bench-programs bench-sandbox bench-dashboard image toolchain
 
 demo: toolchain
 	cargo build --locked --workspace
@@ -68,11 +68,17 @@ bench: toolchain $(PYTHON)/installed $(TARGET)/services/nats-server
 	cargo build --locked --release --workspace
 	@scripts/need chromium rg
 	scripts/test-images
+	@$(MAKE) --no-print-directory --keep-going bench-programs $(if $(ONLY),,bench-sandbox bench-dashboard)
+
+# Each is a target of its own, so that a missed figure fails `make bench` and hides none of the rest.
+bench-programs:
 	$(TARGET)/release/fleet-bench --fleet $(TARGET)/release/fleet --claude $(CLAUDE) --python $(PYTHON)/bin/python $(ONLY)
-ifndef ONLY
+
+bench-sandbox:
 	cargo bench --locked --workspace --bench sandbox
+
+bench-dashboard:
 	$(PYTHON)/bin/python tests/dashboard/bench.py --programs $(TARGET)/release
-endif
 
 test-model: toolchain
 	@scripts/need venv
