@@ -43,6 +43,8 @@ fn the_tree_has_every_agent_and_its_dollars_are_the_ledgers() {
     assert_eq!(column(trends, "scope"), ["fleet", "team:web"]);
     assert_eq!((nanos(&trends[1]["spent_usd"]), &trends[1]["limit_usd"]), (cost, &json!(9.0)));
     assert_eq!(column(&other.get("/v1/budget/trends")["trends"], "scope"), ["fleet"]);
+    let [ours, theirs] = [&web, &other].map(|api| api.get("/v1/overview").to_string());
+    assert!(ours.contains("team:web") && !theirs.contains("team:web"), "{theirs}");
 
     // Another team gets at the journals neither through this run nor through one of its own.
     let own = other.submit("Mine", json!({}));

@@ -95,7 +95,8 @@ def measure(folder, count, cleanup):
     lists = ["", "?limit=1000", f"?before={count // 2}", "?status=failed", "?team=nobody"]
     paths = [f"/v1/{section}{query}" for section in ("runs", "reviews") for query in lists]
     paths += ["/v1/runs?search=nowhere", "/v1/reviews?repository=git.example.com/acme/none"]
-    paths += ["/v1/budget", "/v1/budget/trends", f"/v1/runs/{large}/agents", f"/v1/runs/{large}/steps?agent={large}"]
+    paths += ["/v1/overview", "/v1/budget", "/v1/budget/trends"]
+    paths += [f"/v1/runs/{large}/agents", f"/v1/runs/{large}/steps?agent={large}"]
     for path in paths:
         yield f"GET {path.replace(large, 'ID')}", lambda path=path: time_call(fleet, path, ADMIN)
     yield "GET /v1/runs, for one team", lambda: time_call(fleet, "/v1/runs", viewer)
@@ -106,6 +107,8 @@ def measure(folder, count, cleanup):
 
     def reload():
         page.reload()
+        # The page times itself. Playwright's polling runs in its thread, and would add about 45 ms.
+        time.sleep(0.6)
         return page.wait_for_function("() => window.drawn").json_value()
 
     yield "page: overview, on a reload", reload

@@ -58,6 +58,7 @@ pub fn check_team(name: &str) -> Result<(), String> {
 }
 
 /// A request from someone whom the fleet knows.
+#[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) server: Arc<Server>,
     pub(crate) link: Link,

@@ -10,6 +10,7 @@ mod events;
 mod fleet;
 mod joins;
 mod metrics;
+mod overview;
 mod problem;
 mod reviews;
 mod routes;

@@ -6,7 +6,7 @@ use axum::{Router, http::Method, routing::get};
 use fleet_api::Role::{Admin, Member, Viewer};
 
 use crate::{
-    Server, access, agents, audit, budget, dashboard, events, fleet, joins, reviews,
+    Server, access, agents, audit, budget, dashboard, events, fleet, joins, overview, reviews,
     routing::{Route, Routes},
     runs, trends, webhooks,
 };
@@ -42,6 +42,7 @@ pub(crate) fn router() -> Router<Arc<Server>> {
         .json(read("/v1/workers", Viewer, "List workers"), fleet::workers)
         .text(read("/v1/audit", Viewer, "Who started what, and each tool call with its decision"), "application/jsonl", audit::export)
         .json(read("/v1/queue", Viewer, "How many runs and reviews wait for a worker"), fleet::queue)
+        .json(read("/v1/overview", Viewer, "Spend, workers, the queue, and what is running or in trouble"), overview::report)
         .json(read("/v1/me", Viewer, "Whom the token speaks for"), access::visitor)
         .json(post("/v1/tokens", Admin, "Make a token"), access::create)
         .json(read("/v1/tokens", Admin, "List tokens"), access::list)

@@ -13,28 +13,17 @@ const MOST_COUNTED = 100;
 const LIMITS_AT_FIRST = 8;
 const TROUBLE_MS = 86_400_000;
 
-/**
- * The newest of several lists.
- * @param {[section: string, status: string][]} lists @returns {Promise<(Run | Review)[]>}
- */
-async function newest(...lists) {
-  const pages = lists.map(async ([section, status]) => (await get(section, { status, limit: status === "running" ? MOST_COUNTED : ROWS }))[section]);
-  return (await Promise.all(pages)).flat().sort((one, other) => other.created_ms - one.created_ms);
-}
+/** @typedef {{runs: Run[], reviews: Review[]}} Work */
 
-/** @type {Page<[Budget, {trends: Trend[]}, {workers: FleetWorker[]}, Queue, (Run | Review)[], (Run | Review)[]]>} */
+/** @param {Work} work @returns {(Run | Review)[]} */
+const newestFirst = ({ runs, reviews }) => [...runs, ...reviews].sort((one, other) => other.created_ms - one.created_ms);
+
+/** @type {Page<{budget: Budget, trends: {trends: Trend[]}, workers: {workers: FleetWorker[]}, queue: Queue, running: Work, troubled: Work}>} */
 export const overviewPage = {
   title: () => "Overview",
-  load: () =>
-    Promise.all([
-      get("budget"),
-      get("budget/trends"),
-      get("workers"),
-      get("queue"),
-      newest(["runs", "running"], ["reviews", "running"]),
-      newest(["runs", "failed"], ["runs", "over_budget"], ["reviews", "failed"], ["reviews", "partial"], ["reviews", "deferred"]),
-    ]),
-  view([budget, { trends }, { workers }, queue, running, troubled], scene) {
+  load: () => get("overview"),
+  view({ budget, trends: { trends }, workers: { workers }, queue, ...work }, scene) {
+    const [running, troubled] = [work.running, work.troubled].map(newestFirst);
     const shown = scene.route.query.limits ? trends : trends.slice(0, LIMITS_AT_FIRST);
     const recent = troubled.filter((it) => now() - it.updated_ms < TROUBLE_MS);
     return [
