@@ -17,7 +17,13 @@ use crate::{
 const LONGEST_STALL: Duration = Duration::from_secs(120);
 
 /// What is printed of NATS after a stall.
-const QUEUE: [&str; 2] = ["STREAM.INFO.fleet_tickets", "CONSUMER.INFO.fleet_tickets.workers"];
+const STATE: [&str; 5] = [
+    "STREAM.INFO.fleet_journals",
+    "STREAM.INFO.fleet_mail",
+    "STREAM.INFO.fleet_leases",
+    "STREAM.INFO.fleet_tickets",
+    "CONSUMER.INFO.fleet_tickets.workers",
+];
 
 fn listed(api: &Api) -> Option<Vec<Value>> {
     let (mut runs, mut before) = (Vec::new(), Some(u64::MAX));
@@ -47,7 +53,7 @@ pub(crate) fn settle(world: &mut World) -> Result<Vec<Value>, Vec<String>> {
         }
         std::thread::sleep(Duration::from_secs(1));
     }
-    for (server, subject) in world.nats.iter().flat_map(|it| QUEUE.map(|subject| (it, subject))) {
+    for (server, subject) in world.nats.iter().flat_map(|it| STATE.map(|subject| (it, subject))) {
         println!(
             "{subject}, asked of {}: {}",
             server.port(),
